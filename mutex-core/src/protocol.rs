@@ -1,0 +1,158 @@
+//! What goes into a node, and what comes out.
+
+use core::fmt::{self, Debug, Display};
+use core::hash::Hash;
+
+use crate::Error;
+
+/// A node's number. Ids are dense: a cluster of N nodes uses `0..N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct NodeId(pub u16);
+
+impl NodeId {
+    /// The id as an index into a table with one entry per node.
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.0, f)
+    }
+}
+
+/// A number that is larger on every grant, across the whole cluster.
+///
+/// Send it with each write to the guarded resource. A resource that refuses a fence below the highest
+/// it has seen cannot be harmed by a former holder's late write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Fence(pub u64);
+
+impl Display for Fence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.0, f)
+    }
+}
+
+/// What the nodes of one algorithm send each other.
+pub trait Message: Clone + Debug + Eq + Hash {
+    /// The message's name without its content, such as `"request"`, for traces and metrics.
+    fn kind(&self) -> &'static str;
+}
+
+/// An input to a node. [`Status`] says when each is allowed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Event<M> {
+    /// The local user wants the lock.
+    Request,
+    /// The local user has finished with the lock.
+    Release,
+    /// `Release` then `Request` as one event, which lets an algorithm save messages.
+    Requeue,
+    /// The local user no longer wants the lock, whether or not it was granted.
+    Cancel,
+    /// A message has arrived.
+    Receive {
+        /// The peer that sent it.
+        from: NodeId,
+        /// The message.
+        message: M,
+    },
+}
+
+/// An output of a node. Carry actions out in the order they are emitted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Action<M> {
+    /// Deliver a message to one peer, exactly once.
+    Send {
+        /// The receiver, which is never the node itself.
+        to: NodeId,
+        /// The message.
+        message: M,
+    },
+    /// Deliver a message to every other node, exactly once and in order with `Send`s.
+    Broadcast(M),
+    /// The local user now holds the lock.
+    Enter(Fence),
+}
+
+/// Where a node stands with the lock. Every algorithm follows this table:
+///
+/// | Status | `Request` | `Release` | `Requeue` | `Cancel` | The grant arrives |
+/// |---|---|---|---|---|---|
+/// | `Idle` | `Waiting` | error | error | nothing | |
+/// | `Waiting` | error | error | error | `Cancelled` | `Enter`, `Held` |
+/// | `Cancelled` | `Waiting`, in its old place | error | error | nothing | passed on; `Idle` |
+/// | `Held` | error | `Idle` | `Waiting` | `Idle` | |
+///
+/// A grant may arrive within the call that asks for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    /// Neither holding nor asking. The node must still answer its peers.
+    Idle,
+    /// Asking for the lock.
+    Waiting,
+    /// Still in line, but the grant will be passed on without an `Enter`.
+    Cancelled,
+    /// Holding the lock.
+    Held(Fence),
+}
+
+/// One node of a mutual exclusion algorithm, as a state machine without I/O.
+pub trait Protocol: Clone + Debug + Eq + Hash {
+    /// What this algorithm's nodes send each other.
+    type Message: Message;
+
+    /// Applies one event, and passes the resulting actions to `emit` in order.
+    ///
+    /// # Errors
+    ///
+    /// Misuse, or a message that no correct peer could have sent. An error changes nothing and emits
+    /// nothing, and no event panics.
+    fn handle(
+        &mut self,
+        event: Event<Self::Message>,
+        emit: impl FnMut(Action<Self::Message>),
+    ) -> Result<(), Error>;
+
+    /// [`handle`](Self::handle) as a pure function: the new state, and the actions in a collection of
+    /// the caller's choice.
+    ///
+    /// # Errors
+    ///
+    /// Those of `handle`.
+    fn step<A: Default + Extend<Action<Self::Message>>>(
+        &self,
+        event: Event<Self::Message>,
+    ) -> Result<(Self, A), Error> {
+        let mut next = self.clone();
+        let mut actions = A::default();
+        next.handle(event, |action| actions.extend([action]))?;
+        Ok((next, actions))
+    }
+
+    /// This node's id.
+    fn id(&self) -> NodeId;
+
+    /// How many nodes there are, this one included.
+    fn cluster_size(&self) -> u16;
+
+    /// Where this node stands with the lock.
+    fn status(&self) -> Status;
+
+    /// Whether messages from one node to another must arrive in the order they were sent.
+    ///
+    /// Every algorithm needs each message delivered exactly once, whatever this says.
+    fn needs_fifo(&self) -> bool;
+
+    /// The algorithm's name, such as `"ricart-agrawala"`.
+    fn name(&self) -> &'static str;
+
+    /// Equal on nodes that may work together (same size, options, tree, quorums), whatever their `CAP`.
+    ///
+    /// Compare it when a connection opens: nodes that disagree can both enter.
+    fn config_digest(&self) -> u64;
+}
