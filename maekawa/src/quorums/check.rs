@@ -1,0 +1,111 @@
+use core::fmt::{self, Display};
+use core::iter::successors;
+
+use mutex_core::{ConfigError, NodeId, NodeSet};
+
+use super::{QuorumSystem, choose};
+
+/// The largest cluster for which [`check`] tries every combination of failures.
+pub const EXHAUSTIVE_LIMIT: u16 = 13;
+
+/// One answer of a quorum system.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice<const CAP: usize> {
+    /// Who asked.
+    pub node: NodeId,
+    /// Who was down.
+    pub down: NodeSet<CAP>,
+    /// The quorum that it was given.
+    pub quorum: NodeSet<CAP>,
+}
+
+impl<const CAP: usize> Display for Choice<CAP> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "node {}'s quorum {:?}", self.node, self.quorum)?;
+        if self.down.is_empty() { Ok(()) } else { write!(f, " (with {:?} down)", self.down) }
+    }
+}
+
+/// What [`check`] found wrong with a quorum system.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Defect<const CAP: usize> {
+    /// Two quorums miss each other.
+    #[error("{0} and {1} have no node in common")]
+    Disjoint(Choice<CAP>, Choice<CAP>),
+    /// A node gets no quorum although everyone is up.
+    #[error("node {0} has no quorum although every node is up")]
+    NoQuorum(NodeId),
+    /// The size does not fit `CAP`, or a quorum is empty or has a member that is down or unknown.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+}
+
+/// Checks that the quorums of a system of up to `CAP` nodes intersect.
+///
+/// At any size, it compares every two quorums that are chosen while all nodes are up, and makes sure
+/// that a node finds none once the members of its own are down. Up to [`EXHAUSTIVE_LIMIT`] nodes it
+/// compares all the quorums chosen under every combination of failures, which is a proof. So check a
+/// rule at its small sizes as well as at the one you use.
+///
+/// It is meant for tests: it asks for N²/2 quorums, and takes 48 KB of stack.
+///
+/// # Errors
+///
+/// The first defect that it finds.
+pub fn check<const CAP: usize>(system: &impl QuorumSystem) -> Result<(), Defect<CAP>> {
+    let size = ConfigError::check_size(system.cluster_size().into(), CAP)?;
+    let usual = |node| ask(system, node, NodeSet::new())?.ok_or(Defect::NoQuorum(node));
+    for node in (0..size).map(NodeId) {
+        let choice = usual(node)?;
+        for earlier in (0..node.0).map(NodeId) {
+            let members = system.quorum(earlier, |_| true);
+            if !members.into_iter().flatten().any(|member| choice.quorum.contains(member)) {
+                return Err(Defect::Disjoint(usual(earlier)?, choice));
+            }
+        }
+        if let Some(other) = ask(system, node, choice.quorum.clone())? {
+            return Err(Defect::Disjoint(choice, other));
+        }
+    }
+    if size <= EXHAUSTIVE_LIMIT { check_every_failure(system, size) } else { Ok(()) }
+}
+
+/// Sets of nodes are bit masks here.
+fn check_every_failure<const CAP: usize>(
+    system: &impl QuorumSystem,
+    size: u16,
+) -> Result<(), Defect<CAP>> {
+    let everyone: u16 = (1 << size) - 1;
+    let nodes = (0..size).map(NodeId);
+    let set = |mask: u16| nodes.clone().filter(|node| mask >> node.0 & 1 == 1).collect();
+    // For each quorum seen so far: who was given it, and who was down.
+    let mut seen = [None; 1 << EXHAUSTIVE_LIMIT];
+    for (node, down) in (0..=everyone).flat_map(|down| nodes.clone().map(move |n| (n, down))) {
+        let Some(choice) = ask(system, node, set(down))? else { continue };
+        let quorum = choice.quorum.iter().fold(0u16, |mask, member| mask | 1 << member.0);
+        if seen[usize::from(quorum)].replace((node, down)).is_some() {
+            continue;
+        }
+        for rival in subsets(everyone & !quorum) {
+            if let Some((node, down)) = seen[usize::from(rival)] {
+                let rival = Choice { node, down: set(down), quorum: set(rival) };
+                return Err(Defect::Disjoint(rival, choice));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn subsets(mask: u16) -> impl Iterator<Item = u16> {
+    successors(Some(mask), move |subset| Some(subset.checked_sub(1)? & mask))
+}
+
+fn ask<const CAP: usize>(
+    system: &impl QuorumSystem,
+    node: NodeId,
+    down: NodeSet<CAP>,
+) -> Result<Option<Choice<CAP>>, ConfigError> {
+    let quorum = choose(system, node, |member| !down.contains(member))?;
+    Ok(quorum.map(|quorum| Choice { node, down, quorum }))
+}
