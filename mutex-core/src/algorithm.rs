@@ -126,6 +126,12 @@ impl Local {
         self.fence
     }
 
+    /// Refuses a fence below [`fence`](Self::fence), in a message that must know of every grant so far,
+    /// such as a token.
+    pub fn check_fresh(&self, fence: Fence) -> Result<(), Flaw> {
+        Flaw::impossible_if(fence < self.fence, "it is older than a grant that this node knows of")
+    }
+
     /// Whether the node has no open request. A request is open from `request` until `release`.
     pub fn is_idle(&self) -> bool {
         self.phase == Phase::Idle
