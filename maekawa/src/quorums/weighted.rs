@@ -1,4 +1,4 @@
-use core::iter::successors;
+use core::ops::RangeInclusive;
 
 use mutex_core::{ConfigError, NodeId};
 
@@ -41,21 +41,6 @@ impl<'a> Weighted<'a> {
         let votes = self.votes.get(usize::from(node.0));
         votes.map_or(0, |&votes| votes.into())
     }
-
-    /// The nodes that have votes, in the order in which `asker` turns to them.
-    fn preference(&self, asker: NodeId) -> impl Iterator<Item = NodeId> + Clone {
-        let nodes = ring(asker.0, self.cluster_size()).map(NodeId);
-        let weights = nodes.clone().map(|node| self.votes_of(node));
-        let descending = successors(weights.clone().max(), move |&last| {
-            weights.clone().filter(|&weight| weight < last).max()
-        });
-        let others = descending.flat_map(move |weight| {
-            let nodes = nodes.clone();
-            nodes.filter(move |&node| node != asker && self.votes_of(node) == weight)
-        });
-        let all = [asker].into_iter().chain(others);
-        all.filter(|&node| self.votes_of(node) > 0)
-    }
 }
 
 impl QuorumSystem for Weighted<'_> {
@@ -68,7 +53,23 @@ impl QuorumSystem for Weighted<'_> {
         node: NodeId,
         is_up: impl Fn(NodeId) -> bool + Copy,
     ) -> Option<impl Iterator<Item = NodeId>> {
-        let voters = self.preference(node).filter(move |&voter| is_up(voter));
+        let may_vote = move |voter: &NodeId| self.votes_of(*voter) > 0 && is_up(*voter);
+        let own = Some(node).filter(may_vote).into_iter();
+        let others = ring(node.0, self.cluster_size()).skip(1).map(NodeId).filter(may_vote);
+        let with_votes = move |range: RangeInclusive<u64>| {
+            others.clone().filter(move |&voter| range.contains(&self.votes_of(voter)))
+        };
+
+        // There is no room to sort, so find the weight of the lightest voter needed, bit by bit.
+        let suffices = |lightest| {
+            let voters = own.clone().chain(with_votes(lightest..=u64::MAX));
+            voters.map(|voter| self.votes_of(voter)).sum::<u64>() >= self.needed
+        };
+        let bits = (0..=self.votes.iter().max()?.ilog2()).rev().map(|bit| 1 << bit);
+        let lightest = bits.fold(0, |sum, bit| if suffices(sum + bit) { sum + bit } else { sum });
+
+        let heavier = with_votes(lightest + 1..=u64::MAX);
+        let voters = own.chain(heavier).chain(with_votes(lightest..=lightest));
         let mut gathered = 0;
         let last = voters.clone().position(|voter| {
             gathered += self.votes_of(voter);

@@ -1,0 +1,4 @@
+//! The tests of Maekawa's algorithm.
+
+mod own_quorums;
+mod systems;
