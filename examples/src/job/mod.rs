@@ -68,6 +68,7 @@ pub struct Job<const ENTRIES: u32> {
 enum Algorithm {
     Lamport,
     RicartAgrawala,
+    Maekawa,
     SuzukiKasami,
     Raymond,
     NeilsenMizuno,

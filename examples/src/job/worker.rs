@@ -31,6 +31,7 @@ pub(super) fn work<const E: u32>(
         Algorithm::RicartAgrawala => {
             transport.connect(ricart_agrawala::Node::<CAP>::new(id, size)?, meet)
         }
+        Algorithm::Maekawa => transport.connect(maekawa::Node::<CAP>::new(id, size)?, meet),
         Algorithm::SuzukiKasami => {
             transport.connect(suzuki_kasami::Node::<CAP>::new(id, size)?, meet)
         }
