@@ -2,7 +2,8 @@
 
 use heapless::Vec;
 use mutex_core::{
-    Algorithm, Clock, Context, Digest, Error, Fence, Flaw, Local, NodeId, Priority, Timestamp,
+    Algorithm, Clock, Context, Digest, Error, Fence, Flaw, Local, NodeId, NodeSet, Priority,
+    Timestamp,
 };
 
 use crate::MaekawaMessage::{self, Failed, Grant, Inquire, Release, Request, Yield};
@@ -22,9 +23,9 @@ pub(crate) struct Maekawa<const CAP: usize> {
 }
 
 impl<const CAP: usize> Maekawa<CAP> {
-    pub(crate) fn new(system: u64, quorum: Vec<NodeId, CAP>) -> Self {
+    pub(crate) fn new(system: u64, quorum: &NodeSet<CAP>) -> Self {
         let (clock, requester, voter) = (Clock::default(), Requester::default(), Voter::new());
-        Self { system, quorum, clock, requester, voter }
+        Self { system, quorum: quorum.iter().collect(), clock, requester, voter }
     }
 
     fn dispatch(&mut self, from: NodeId, message: MaekawaMessage, post: &mut Post<'_, '_>) {

@@ -22,7 +22,12 @@ impl<const CAP: usize> Node<CAP> {
     ///
     /// The cluster is empty or above `CAP`, or `id` is not in it.
     pub fn new(id: NodeId, cluster_size: u16) -> Result<Self, ConfigError> {
-        Self::with_quorums(id, &Cyclic::new(cluster_size))
+        // Not `with_quorums`, whose checks and fallbacks would cost firmware flash for nothing.
+        let start = |_: &_| {
+            let system = Cyclic::new(cluster_size);
+            Maekawa::new(system.digest(), &system.rotation(id).collect())
+        };
+        Lifecycle::new(id, cluster_size, start).map(Self)
     }
 
     /// An idle node with the given quorums. Every node of a cluster must be given the same.
@@ -34,7 +39,7 @@ impl<const CAP: usize> Node<CAP> {
     pub fn with_quorums(id: NodeId, system: &impl QuorumSystem) -> Result<Self, ConfigError> {
         let quorum = choose::<CAP>(system, id, |_| true)?
             .ok_or(ConfigError::Invalid("the quorum system gives this node no quorum"))?;
-        let start = |_: &_| Maekawa::new(system.digest(), quorum.iter().collect());
+        let start = |_: &_| Maekawa::new(system.digest(), &quorum);
         Lifecycle::new(id, system.cluster_size(), start).map(Self)
     }
 

@@ -16,28 +16,39 @@ use super::{QuorumSystem, first_up, rotate, tag};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cyclic {
     cluster_size: u16,
+    /// The offsets as bits, or 0 at a size that uses the general cover.
+    optimal: u64,
 }
 
 impl Cyclic {
     /// The cyclic quorums of a cluster.
+    #[inline]
     pub const fn new(cluster_size: u16) -> Self {
-        Self { cluster_size }
+        let optimal = match cluster_size {
+            size @ 12..=64 => OPTIMAL_COVERS[size as usize - 12],
+            _ => 0,
+        };
+        Self { cluster_size, optimal }
     }
 
-    /// Beyond the table: 0, 1, … a−1, then steps of a until half way round, with a ≈ √(N/2).
+    /// The quorum of `node` while all are up.
+    pub(crate) fn rotation(self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        rotate(self.offsets(), node.0, self.cluster_size)
+    }
+
+    /// The general cover is 0, 1, … a−1, then steps of a until half way round, with a ≈ √(N/2).
     /// Their differences cover 0..=N/2, and the negatives of those cover the rest.
     fn offsets(self) -> impl Iterator<Item = u16> {
         let half = self.cluster_size / 2;
-        let optimal = OPTIMAL_COVERS.get(usize::from(self.cluster_size));
         // Counted up, because `isqrt` would link a table into firmware.
         let mut a = 1;
         while (a + 1) * (a + 1) <= half + 1 {
             a += 1;
         }
-        successors(Some(0), move |&last| match optimal {
-            Some(cover) => (last + 1..64).find(|offset| cover >> offset & 1 == 1),
-            None if last + 1 < a => Some(last + 1),
-            None => (last < half).then_some(last + a),
+        successors(Some(0), move |&last| match self.optimal {
+            0 if last + 1 < a => Some(last + 1),
+            0 => (last < half).then_some(last + a),
+            bits => (last + 1..64).find(|offset| bits >> offset & 1 == 1),
         })
     }
 }
@@ -52,8 +63,7 @@ impl QuorumSystem for Cyclic {
         node: NodeId,
         is_up: impl Fn(NodeId) -> bool + Copy,
     ) -> Option<impl Iterator<Item = NodeId>> {
-        let size = self.cluster_size;
-        first_up(node.0, size, is_up, |by| rotate(self.offsets(), by, size))
+        first_up(node.0, self.cluster_size, is_up, |by| self.rotation(NodeId(by)))
     }
 
     fn digest(&self) -> u64 {
@@ -70,21 +80,10 @@ const fn cover(mut offsets: &[u8]) -> u64 {
     bits
 }
 
-/// A smallest difference cover for each cluster size. The tests search for smaller ones.
-static OPTIMAL_COVERS: [u64; 65] = [
-    cover(&[]),
-    cover(&[0]),
-    cover(&[0, 1]),
-    cover(&[0, 1]),
-    cover(&[0, 1, 2]),
-    cover(&[0, 1, 2]),
-    cover(&[0, 1, 3]),
-    cover(&[0, 1, 3]),
-    cover(&[0, 1, 2, 4]), // 8 nodes
-    cover(&[0, 1, 2, 4]),
-    cover(&[0, 1, 2, 5]),
-    cover(&[0, 1, 2, 5]),
-    cover(&[0, 1, 3, 7]),
+/// A smallest cover for each size from 12 to 64. Below 12 the general cover is a smallest one, so
+/// firmware with a small `CAP` does without this table.
+static OPTIMAL_COVERS: [u64; 53] = [
+    cover(&[0, 1, 3, 7]), // 12 nodes
     cover(&[0, 1, 3, 9]),
     cover(&[0, 1, 2, 3, 7]),
     cover(&[0, 1, 2, 3, 7]),
