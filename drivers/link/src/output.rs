@@ -1,0 +1,102 @@
+//! What comes out of a link.
+
+use mutex_core::{Fence, NodeId};
+
+use crate::{Error, WIRE_VERSION};
+
+/// The next thing for a driver to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "a dropped `Enter` is a lock that nobody releases"]
+pub enum Output<'a> {
+    /// Send a datagram. If that fails, carry on: it counts as lost.
+    Send {
+        /// The receiver.
+        to: NodeId,
+        /// The bytes, at most [`frame_size`](crate::Config::frame_size) of them.
+        datagram: &'a [u8],
+    },
+    /// The local user now holds the lock.
+    Enter(Fence),
+    /// Something is wrong with a peer. Reported once, however long it lasts.
+    Fault {
+        /// The peer.
+        peer: NodeId,
+        /// What is wrong.
+        fault: Fault,
+    },
+    /// The fault that was last reported for this peer is over.
+    Recovered(NodeId),
+    /// There is nothing to do until a datagram arrives or the local user acts.
+    Wait {
+        /// When to poll again in any case, always later than `now`. `None` means that the link is
+        /// idle: every peer has all that it was sent.
+        until: Option<u64>,
+    },
+}
+
+/// What is wrong with a peer. No fault ends a hold or breaks exclusion, but any can stall the lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// No answer for [`patience`](crate::Config::patience). The link keeps trying.
+    #[error("it does not answer")]
+    Silent,
+    /// The peer has booted again and lost its state. The link has stopped talking to it.
+    #[error("it has restarted, and cannot join again until every node has")]
+    Restarted,
+    /// The peer runs with an earlier boot of this node. The link keeps trying.
+    #[error(
+        "it runs with an earlier boot of this node, which cannot join until every node has restarted"
+    )]
+    Refused,
+    /// The peer speaks another version of the wire format.
+    #[error("it speaks wire version {theirs}, and this node {WIRE_VERSION}")]
+    WireVersion {
+        /// Its version.
+        theirs: u8,
+    },
+    /// The peer has another cluster size.
+    #[error("its cluster size is {theirs}, and this node's is {ours}")]
+    ClusterSize {
+        /// This node's size.
+        ours: u16,
+        /// The peer's size.
+        theirs: u16,
+    },
+    /// The peer runs another algorithm.
+    #[error("it runs another algorithm than {ours}")]
+    Algorithm {
+        /// This node's algorithm.
+        ours: &'static str,
+    },
+    /// The peer runs the same algorithm with other options, or another tree or quorum system.
+    #[error(
+        "its configuration of the algorithm (options, tree or quorums) differs from this node's"
+    )]
+    Configuration,
+    /// The peer sent a message that is larger than `INBOX` or does not decode. The link has stopped
+    /// talking to it, since skipping a message could admit two holders.
+    #[error("it sent a message that does not decode, or is larger than INBOX")]
+    Unreadable,
+    /// A step that concerns the peer cannot be taken. The link has stopped talking to it.
+    #[error(transparent)]
+    Step(Error),
+}
+
+impl Fault {
+    /// Whether the link has stopped talking to the peer for good.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Restarted | Self::Unreadable | Self::Step(_))
+    }
+}
+
+/// What became of a datagram. None of these calls for action: whatever is needed is sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// It is intact, though it may be a repeat.
+    Taken,
+    /// It is damaged, stale, early, or meant for another pair of nodes.
+    Discarded,
+    /// Its sender is this node, or outside the cluster.
+    NotAPeer,
+}

@@ -1,0 +1,144 @@
+//! Full outboxes, at the smallest buffers.
+
+use mutex_link::{Error, Fault, MIN_FRAME, NodeId, Status, smallest_inbox, smallest_outbox};
+use proptest::prelude::*;
+
+use crate::network::{Network, with_frames_of};
+use crate::protocols::{Order, PLAIN, Puppet, Script};
+use crate::station::tight;
+
+const OUTBOX: usize = smallest_outbox::<Puppet>();
+
+/// Nodes in a ring. Each sends these orders to the next when it requests and when it releases.
+fn ring(size: u16, on_request: Vec<Order>, on_release: Vec<Order>) -> Network {
+    let boot = move |id: NodeId, boot| {
+        let script = |orders: &[Order]| {
+            orders.iter().map(|order| (NodeId((id.0 + 1) % size), order.clone())).collect()
+        };
+        let node = Puppet::new(id, size, script(&on_request), script(&on_release));
+        tight!(Puppet)(node, boot, with_frames_of(MIN_FRAME))
+    };
+    Network::new(size, boot).settled()
+}
+
+/// Takes the lock until the link refuses.
+fn fill(network: &mut Network, id: usize) -> Error {
+    for _ in 0..OUTBOX {
+        match network.user(id).request() {
+            Ok(()) => network.user(id).release().unwrap(),
+            Err(refusal) => return refusal,
+        }
+    }
+    panic!("an outbox of {OUTBOX} bytes took {OUTBOX} messages");
+}
+
+fn handled(network: &Network, by: usize, from: usize) -> u64 {
+    network.node(by).ledger().handled[from].count
+}
+
+#[test]
+fn two_full_nodes_that_owe_each_other_long_answers_both_get_through() {
+    let mut network = ring(2, vec![Order::Answer(2)], vec![]);
+    assert_eq!(fill(&mut network, 0), Error::Backlog { peer: NodeId(1) });
+    assert_eq!(fill(&mut network, 1), Error::Backlog { peer: NodeId(0) });
+    let questions = network.node(0).ledger().sent[1].count;
+    network.settle();
+    assert_eq!(handled(&network, 0, 1), 3 * questions);
+    assert!(network.node(0).can_request() && network.node(1).can_request());
+}
+
+proptest! {
+    #![proptest_config(crate::cases(200))]
+
+    #[test]
+    fn nodes_that_stay_as_full_as_they_may_never_block_each_other(
+        size in 2..5u16,
+        on_request in 0..=2u8,
+        on_release in 0..=1u8,
+        seed: u64,
+    ) {
+        let orders = (vec![Order::Answer(on_request)], vec![Order::Answer(on_release)]);
+        let mut network = ring(size, orders.0, orders.1).in_storm(seed);
+        for _ in 0..3_000 {
+            (0..size.into()).for_each(|id| _ = fill(&mut network, id));
+            network.tick();
+        }
+        network.settle();
+        prop_assert!(handled(&network, 1, 0) >= 4);
+    }
+}
+
+/// Node 0 asks node 1 for more answers than node 1's outbox holds at once.
+fn with_answers_piling_up(on_release: Script) -> Network {
+    let boot = move |id: NodeId, boot| {
+        let node = match id.0 {
+            0 => Puppet::new(id, 2, vec![(NodeId(1), Order::Answer(6)); 3], vec![]),
+            _ => Puppet::new(id, 2, vec![], on_release.clone()),
+        };
+        tight!(Puppet)(node, boot, with_frames_of(64))
+    };
+    let mut network = Network::new(2, boot).settled();
+    network.cut.insert((1, 0));
+    network.user(1).request().unwrap();
+    network.user(0).request().unwrap();
+    network.run(1_000);
+    network
+}
+
+#[test]
+fn a_message_whose_answer_does_not_fit_waits_whole() {
+    let mut network = with_answers_piling_up(vec![]);
+    assert_eq!((handled(&network, 1, 0), network.node(1).ledger().sent[0].count), (2, 12));
+    network.cut.clear();
+    network.settle();
+    assert_eq!((handled(&network, 1, 0), handled(&network, 0, 1)), (3, 18));
+}
+
+#[test]
+fn a_release_that_does_not_fit_succeeds_and_is_sent_later() {
+    let mut network = with_answers_piling_up(vec![(NodeId(0), Order::filler(PLAIN)); 2]);
+    assert_eq!(network.user(1).requeue(), Err(Error::Backlog { peer: NodeId(0) }));
+    assert_eq!(network.user(1).release(), Ok(()));
+    assert_eq!(network.node(1).status(), Status::Idle);
+    assert!(matches!(network.node(1).node_status(), Status::Held(_)));
+    assert_eq!(network.user(1).release(), Err(mutex_core::Error::NotHeld.into()));
+    assert_eq!(network.user(1).request(), Err(Error::Backlog { peer: NodeId(0) }));
+    network.cut.clear();
+    network.settle();
+    assert_eq!((network.node(1).node_status(), handled(&network, 0, 1)), (Status::Idle, 20));
+}
+
+#[test]
+fn an_algorithm_that_outgrows_the_reserve_is_reported() {
+    let mut network = ring(2, vec![Order::Answer(12); 2], vec![]);
+    network.user(0).request().unwrap();
+    network.user(1).request().unwrap();
+    network.run(11_000);
+    assert_eq!(network.reports, [(0, 1, Some(Fault::Silent)), (1, 0, Some(Fault::Silent))]);
+}
+
+#[test]
+fn a_step_that_can_never_fit_is_refused_whole() {
+    let too_many = vec![Order::filler(PLAIN); OUTBOX / (PLAIN + 1) + 1];
+    for orders in [too_many, vec![Order::filler(PLAIN), Order::filler(OUTBOX + 1)]] {
+        let mut network = ring(2, orders, vec![]);
+        let sent = network.history.len();
+        assert_eq!(network.user(0).request(), Err(Error::Oversized));
+        network.settle();
+        assert_eq!((network.node(0).status(), network.history.len()), (Status::Idle, sent));
+        assert_eq!(network.grants, []);
+    }
+}
+
+#[test]
+fn a_message_that_just_fills_the_inbox_arrives_and_a_longer_one_is_reported() {
+    let mut network = ring(2, vec![Order::filler(smallest_inbox::<Puppet>() - 1); 3], vec![]);
+    network.user(0).request().unwrap();
+    network.settle();
+    assert_eq!(handled(&network, 1, 0), 3);
+
+    let mut network = ring(2, vec![Order::filler(smallest_inbox::<Puppet>())], vec![]);
+    network.user(0).request().unwrap();
+    network.run(100);
+    assert_eq!(network.reports, [(1, 0, Some(Fault::Unreadable))]);
+}

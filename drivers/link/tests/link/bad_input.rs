@@ -1,0 +1,227 @@
+//! Wrong configurations, wrong peers and wrong bytes.
+
+use mutex_link::{
+    Config, ConfigError, Error, Fault, Incarnation, Link, MAX_FRAME, NodeId, Protocol, Receipt,
+    Status, smallest_inbox, smallest_outbox,
+};
+use proptest::prelude::*;
+use ricart_agrawala::{Event, Variant};
+
+use crate::network::{Datagram, Network, with_frames_of};
+use crate::protocols::{Order, Puppet};
+use crate::station::{Station, roomy};
+use crate::users::serve_everyone;
+
+type Node = ricart_agrawala::Node<13>;
+
+fn usual(id: NodeId, boot: Incarnation) -> Box<dyn Station> {
+    roomy(Node::new(id, 2).unwrap(), boot, Config::default())
+}
+
+/// What node 0, which is as usual, reports of another node 1, and what that reports back.
+fn faults_with(other: fn(NodeId, Incarnation) -> Box<dyn Station>) -> [Fault; 2] {
+    let mut network =
+        Network::new(2, move |id, boot| if id.0 == 0 { usual(id, boot) } else { other(id, boot) });
+    network.run(5_000);
+    assert!(!network.node(0).can_request() && !network.node(1).can_request());
+    assert!(network.history.len() < 250, "a cluster that cannot start backs off");
+    let [(0, 1, Some(ours)), (1, 0, Some(theirs))] = network.reports[..] else {
+        panic!("one report each is expected: {:?}", network.reports);
+    };
+    [ours, theirs]
+}
+
+#[test]
+fn another_cluster_size_is_refused_by_name() {
+    let faults = faults_with(|id, boot| roomy(Node::new(id, 3).unwrap(), boot, Config::default()));
+    assert_eq!(faults, [(2, 3), (3, 2)].map(|(ours, theirs)| Fault::ClusterSize { ours, theirs }));
+}
+
+#[test]
+fn another_algorithm_is_refused_by_name() {
+    let faults = faults_with(|id, boot| {
+        roomy(raymond::Node::<13>::new(id, 2).unwrap(), boot, Config::default())
+    });
+    assert_eq!(faults, ["ricart-agrawala", "raymond"].map(|ours| Fault::Algorithm { ours }));
+}
+
+#[test]
+fn another_configuration_is_refused_by_name() {
+    let faults = faults_with(|id, boot| {
+        roomy(Node::with_variant(id, 2, Variant::BoundedNumbers).unwrap(), boot, Config::default())
+    });
+    assert_eq!(faults, [Fault::Configuration; 2]);
+}
+
+#[test]
+fn a_refused_node_joins_once_it_is_put_right() {
+    let mut network = Network::new(2, |id, boot| match (id, boot) {
+        (NodeId(1), Incarnation(0)) => {
+            roomy(raymond::Node::<13>::new(id, 2).unwrap(), boot, Config::default())
+        }
+        _ => usual(id, boot),
+    });
+    network.run(1_000);
+    network.restart(1);
+    serve_everyone(&mut network);
+    assert_eq!(network.reports.last(), Some(&(0, 1, None)));
+}
+
+/// A frame from node 1 to node 0, with the checksum that the documentation describes.
+fn sealed(context: &[u64], body: &[u8]) -> Datagram {
+    let context = context.iter().flat_map(|value| value.to_le_bytes());
+    let covered: Vec<u8> =
+        [1, 0, 0, 0].into_iter().chain(context).chain(body.iter().copied()).collect();
+    let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI).checksum(&covered);
+    Datagram { sent_at: 0, from: 1, to: 0, bytes: [body, &checksum.to_le_bytes()].concat() }
+}
+
+#[test]
+fn another_wire_version_is_refused_by_name_and_told_ours() {
+    let mut network = Network::new(2, usual).settled();
+    network.connect_only(&[]);
+    network.history.clear();
+    network.deliver(&sealed(&[], &[0, 2, 1, 9, 9, 9, 9, 9, 9, 9, 9]));
+    network.run(1_000);
+    assert_eq!(network.reports, [(0, 1, Some(Fault::WireVersion { theirs: 2 }))]);
+    let replies: Vec<_> = network.history.iter().map(|datagram| &datagram.bytes[..3]).collect();
+    assert_eq!(replies, [[0, 1, 0]]);
+}
+
+#[test]
+fn capacities_and_frame_sizes_need_not_agree() {
+    let mut network = Network::new(2, |id, boot| match id.0 {
+        0 => roomy(suzuki_kasami::Node::<13>::new(id, 2).unwrap(), boot, with_frames_of(16)),
+        _ => roomy(suzuki_kasami::Node::<32>::new(id, 2).unwrap(), boot, Config::default()),
+    });
+    serve_everyone(&mut network);
+    assert_eq!(network.reports, []);
+}
+
+#[test]
+fn the_constructor_names_what_is_wrong() {
+    const OUT: usize = smallest_outbox::<Node>();
+    const IN: usize = smallest_inbox::<Node>();
+    let (node, boot, good) =
+        (|| Node::new(NodeId(0), 3).unwrap(), Incarnation(0), Config::default());
+
+    let error = Link::<_, 3, { OUT - 1 }, IN>::new(node(), boot, good).err();
+    assert_eq!(error, Some(ConfigError::OutboxTooSmall { given: OUT - 1, needed: OUT }));
+    let error = Link::<_, 3, OUT, { IN - 1 }>::new(node(), boot, good).err();
+    assert_eq!(error, Some(ConfigError::InboxTooSmall { given: IN - 1, needed: IN }));
+    let error = Link::<_, 2, OUT, IN>::new(node(), boot, good).err();
+    assert_eq!(
+        error,
+        Some(mutex_core::ConfigError::AboveCapacity { cluster_size: 3, capacity: 2 }.into())
+    );
+
+    let build = |node, config| Link::<_, 3, OUT, IN>::new(node, boot, config).err();
+    assert_eq!(build(node(), good), None);
+    assert_eq!(
+        build(node(), with_frames_of(15)),
+        Some(ConfigError::FrameTooSmall { frame_size: 15 })
+    );
+    for bad in [
+        Config { timeout: 0, ..good },
+        Config { timeout: 501, ..good },
+        Config { patience: 500, ..good },
+    ] {
+        assert!(matches!(build(node(), bad), Some(ConfigError::Timing { .. })));
+    }
+    let mut used = node();
+    used.handle(Event::Request, drop).unwrap();
+    assert_eq!(build(used, good), Some(ConfigError::NodeInUse));
+}
+
+fn puppets(on_request: Vec<(NodeId, Order)>) -> Network {
+    let node = move |id| Puppet::new(id, 2, on_request.clone(), vec![]);
+    Network::new(2, move |id, boot| roomy(node(id), boot, Config::default())).settled()
+}
+
+#[test]
+fn nothing_is_handled_after_a_message_that_the_algorithm_refuses() {
+    let mut network = puppets(
+        [Order::Answer(0), Order::Refuse, Order::Answer(0)].map(|order| (NodeId(1), order)).into(),
+    );
+    network.user(0).request().unwrap();
+    network.run(20_000);
+    assert_eq!(network.node(1).ledger().handled[0].count, 1);
+    let [(1, 0, Some(Fault::Step(cause))), (0, 1, Some(Fault::Silent))] = network.reports[..]
+    else {
+        panic!("{:?}", network.reports);
+    };
+    assert_eq!(cause.to_string(), "the order from node 0 is refused: it says so");
+}
+
+#[test]
+fn a_step_that_sends_to_no_peer_is_refused_whole() {
+    for to in [NodeId(0), NodeId(2)] {
+        let mut network = puppets(vec![(NodeId(1), Order::Answer(0)), (to, Order::Answer(0))]);
+        assert_eq!(network.user(0).request(), Err(Error::Misaddressed { to }));
+        network.settle();
+        assert_eq!(network.node(0).status(), Status::Idle);
+    }
+}
+
+/// Node 0 past its handshake, and the session that it has shown.
+fn ready_pair() -> (Network, u64) {
+    let network = Network::new(2, usual).settled();
+    let accept = network.history.iter().find(|datagram| datagram.bytes[0] == 3).unwrap();
+    let session = u64::from_le_bytes(accept.bytes[2..10].try_into().unwrap());
+    (network, session)
+}
+
+fn segment(session: u64, offset: u64, ack: u64, payload: &[u8]) -> Datagram {
+    let header = (1 << 23 | (offset % 4096) << 11 | (ack % 2048)).to_be_bytes();
+    sealed(&[session, offset, ack], &[&header[5..], payload].concat())
+}
+
+#[test]
+fn a_message_that_does_not_decode_is_reported() {
+    for payload in [&[1, 99][..], &[0], &[3, 0, 1, 0], &[0xff; 11]] {
+        let (mut network, session) = ready_pair();
+        assert_eq!(network.deliver(&segment(session, 0, 0, payload)), Receipt::Taken);
+        network.tick();
+        assert_eq!(network.reports, [(0, 1, Some(Fault::Unreadable))], "{payload:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::cases(300))]
+
+    #[test]
+    fn arbitrary_bytes_change_nothing(
+        ticks_before in 0..8u64,
+        datagrams in prop::collection::vec((0..3u16, prop_oneof![0..20usize, 0..2 * MAX_FRAME], any::<u64>()), 1..40),
+    ) {
+        let mut network = Network::new(2, usual);
+        network.run(ticks_before);
+        for (from, len, seed) in datagrams {
+            let mut bytes = vec![0; len];
+            fastrand::Rng::with_seed(seed).fill(&mut bytes);
+            let expected = if from == 1 { Receipt::Discarded } else { Receipt::NotAPeer };
+            prop_assert_eq!(network.user(0).receive(NodeId(from), &bytes), expected);
+        }
+        serve_everyone(&mut network);
+        prop_assert_eq!(network.reports, []);
+    }
+
+    /// Random bytes hardly ever pass the checksum, so these come with the right one.
+    #[test]
+    fn arbitrary_frames_with_a_good_checksum_never_panic(
+        frames in prop::collection::vec(
+            (prop_oneof![0..12u64, 0..2_000u64], 0..8u64, prop::collection::vec(prop_oneof![0..4u8, any::<u8>()], 0..16)),
+            1..40,
+        ),
+    ) {
+        let (mut network, session) = ready_pair();
+        network.connect_only(&[]);
+        network.user(0).request().unwrap();
+        prop_assert_eq!(network.deliver(&segment(session, 1, 0, &[1])), Receipt::Taken);
+        for (offset, ack, bytes) in frames {
+            network.deliver(&segment(session, offset, ack, &bytes));
+            network.deliver(&sealed(&[], &bytes));
+            network.run(3);
+        }
+    }
+}
