@@ -1,0 +1,293 @@
+//! The event loop of a timed run.
+
+use std::cmp::Ordering;
+use std::collections::{BinaryHeap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use fastrand::Rng;
+use mutex_core::{Message, NodeId, Protocol};
+
+use super::meter::{Meter, Ticks};
+use super::{Load, Measurements, Purpose, Simulation};
+use crate::nodes::{Input, Nodes};
+use crate::{Command, Failure, Links, Trace, Violation};
+
+/// Time is an integer, so that events that tie in theory also tie here.
+const TICKS_PER_DELAY: f64 = 1e6;
+
+/// Enough for a small cluster to forget how it started. A large one takes a single round.
+const WARM_UP_ENTRIES: u64 = 200;
+
+pub(crate) struct Engine<P: Protocol> {
+    nodes: Nodes<P>,
+    agenda: BinaryHeap<Appointment<P::Message>>,
+    appointments_made: u64,
+    now: Ticks,
+    world: World,
+    meter: Meter,
+    shared: SharedMessages<P::Message>,
+    size_of: fn(&P::Message) -> usize,
+}
+
+impl<P: Protocol> Engine<P> {
+    pub fn new(
+        settings: &Simulation,
+        mut nodes: Nodes<P>,
+        purpose: Purpose,
+        size_of: fn(&P::Message) -> usize,
+    ) -> Self {
+        let mut world = World::new(settings, settings.links.unwrap_or(nodes.weakest_links()));
+        let meter = match purpose {
+            Purpose::Measure => Meter::new(settings.nodes, world.steady_window(), u32::MAX),
+            Purpose::Serve { traced, bound } => {
+                nodes.tracing = traced;
+                world.requests_left = settings.entries.into();
+                Meter::new(settings.nodes, 0..u64::MAX, bound)
+            }
+        };
+        let shared = SharedMessages { messages: HashSet::new(), sweep_at: 0 };
+        let agenda = BinaryHeap::new();
+        Self { nodes, agenda, appointments_made: 0, now: 0, world, meter, shared, size_of }
+    }
+
+    pub fn measurements(self) -> Measurements {
+        self.meter.measurements(self.world.tick())
+    }
+
+    pub fn into_trace(self) -> Trace {
+        self.nodes.trace
+    }
+
+    pub fn run(&mut self) -> Result<(), Box<Failure>> {
+        self.event_loop().map_err(|violation| self.nodes.failure(violation, &self.world.describe()))
+    }
+
+    fn event_loop(&mut self) -> Result<(), Violation> {
+        for node in self.world.settings.requesters() {
+            self.plan_request(node);
+        }
+        let mut steps_without_command = 0;
+        while !self.meter.is_done() {
+            let Some(Appointment { time, input, .. }) = self.agenda.pop() else {
+                self.nodes.check_all_served()?;
+                let Some(node) = self.world.next_turn() else { break };
+                self.meter.start_cycle(self.now);
+                self.plan(self.now, Input::Command(node, Command::Request));
+                continue;
+            };
+            self.now = time;
+            steps_without_command += 1;
+            if let Input::Command(..) = input {
+                steps_without_command = 0;
+            } else if steps_without_command > self.nodes.patience() {
+                return Err(Violation::Livelock);
+            }
+            self.step(input)?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, input: Input<P::Message>) -> Result<(), Violation> {
+        let (node, command) = match input {
+            Input::Command(node, command) => (node, Some(command)),
+            Input::Arrival(ref envelope) => (envelope.to, None),
+        };
+        if let Some(Command::Release | Command::Requeue) = command {
+            self.meter.released(node, self.now);
+        }
+        if let Some(Command::Request | Command::Requeue) = command {
+            self.meter.requested(node, self.now);
+        }
+        self.nodes.now = Some(self.now as f64 * self.world.tick());
+        let entered = self.nodes.apply(input)?;
+        self.post();
+        if entered.is_some() {
+            self.meter.entered(node, self.now)?;
+            if self.world.settings.load != Load::Light {
+                self.meter.start_cycle(self.now);
+            }
+            let (hold, leave) = self.world.end_of_hold();
+            self.plan(self.now + hold, Input::Command(node, leave));
+        }
+        if command == Some(Command::Release) {
+            self.plan_request(node);
+        }
+        Ok(())
+    }
+
+    fn plan_request(&mut self, node: NodeId) {
+        if let Some(pause) = self.world.pause_before_request() {
+            self.plan(self.now + pause, Input::Command(node, Command::Request));
+        }
+    }
+
+    fn plan(&mut self, time: Ticks, input: Input<P::Message>) {
+        self.agenda.push(Appointment { time, order: self.appointments_made, input });
+        self.appointments_made += 1;
+    }
+
+    /// Puts what the last step sent on its way.
+    fn post(&mut self) {
+        let mut outbox = std::mem::take(&mut self.nodes.outbox);
+        for copies in outbox.chunk_by_mut(|a, b| a.id == b.id) {
+            let message = &copies[0].message;
+            self.meter.sent(message.kind(), (self.size_of)(message), copies.len());
+            if let [single] = copies {
+                self.shared.share(&mut single.message);
+            }
+        }
+        for envelope in outbox.drain(..) {
+            let time = self.world.arrival(envelope.link(), self.now);
+            self.plan(time, Input::Arrival(envelope));
+        }
+        self.nodes.outbox = outbox;
+    }
+}
+
+/// All that is left to chance: how long messages take, and when nodes ask.
+struct World {
+    settings: Simulation,
+    links: Links,
+    rng: Rng,
+    requesters: Vec<NodeId>,
+    turns_taken: usize,
+    requests_left: u64,
+    /// The last arrival on each link, if jitter could otherwise reorder an ordered link.
+    last_arrivals: Vec<Ticks>,
+}
+
+impl World {
+    fn new(settings: &Simulation, links: Links) -> Self {
+        let must_order = links == Links::Ordered && settings.jitter > 0.0;
+        let link_count = if must_order { usize::from(settings.nodes).pow(2) } else { 0 };
+        Self {
+            settings: settings.clone(),
+            links,
+            rng: Rng::with_seed(settings.seed),
+            requesters: settings.requesters(),
+            turns_taken: 0,
+            requests_left: u64::MAX,
+            last_arrivals: vec![0; link_count],
+        }
+    }
+
+    fn describe(&self) -> String {
+        let Simulation { load, delay, jitter, hold, seed, .. } = self.settings;
+        format!("{}, {load:?} load, delay {delay} ± {jitter}, hold {hold}, seed {seed}", self.links)
+    }
+
+    fn tick(&self) -> f64 {
+        self.settings.delay / TICKS_PER_DELAY
+    }
+
+    fn ticks(&self, time: f64) -> Ticks {
+        (time / self.tick()).round() as Ticks
+    }
+
+    /// The entries to measure. Whole rounds weigh every node equally.
+    fn steady_window(&self) -> Range<u64> {
+        let round = self.requesters.len() as u64;
+        let start = WARM_UP_ENTRIES.next_multiple_of(round);
+        start..start + u64::from(self.settings.entries).next_multiple_of(round)
+    }
+
+    fn arrival(&mut self, (from, to): (NodeId, NodeId), now: Ticks) -> Ticks {
+        let (delay, jitter) = (TICKS_PER_DELAY as Ticks, self.ticks(self.settings.jitter));
+        let time = now + self.rng.u64(delay - jitter..=delay + jitter);
+        let link = from.index() * usize::from(self.settings.nodes) + to.index();
+        self.last_arrivals.get_mut(link).map_or(time, |last| {
+            *last = time.max(*last);
+            *last
+        })
+    }
+
+    fn take_request(&mut self) -> Option<()> {
+        self.requests_left = self.requests_left.checked_sub(1)?;
+        Some(())
+    }
+
+    fn end_of_hold(&mut self) -> (Ticks, Command) {
+        let again = self.settings.load == Load::Requeue && self.take_request().is_some();
+        (self.ticks(self.settings.hold), if again { Command::Requeue } else { Command::Release })
+    }
+
+    /// How long a node stays idle, if it asks of its own accord.
+    fn pause_before_request(&mut self) -> Option<Ticks> {
+        let pause = match self.settings.load {
+            Load::Light => return None,
+            Load::Random { rate } => {
+                -(1.0 - self.rng.f64()).ln() * self.requesters.len() as f64 / rate
+            }
+            Load::Saturated | Load::Requeue => 0.0,
+        };
+        self.take_request().map(|()| self.ticks(pause))
+    }
+
+    /// The node that asks once all is silent, which before the end happens only under light load.
+    fn next_turn(&mut self) -> Option<NodeId> {
+        self.take_request()?;
+        let place = self.turns_taken % self.requesters.len();
+        if place == 0 {
+            let previous = self.requesters.last().copied();
+            self.rng.shuffle(&mut self.requesters);
+            if self.requesters.first().copied() == previous {
+                self.requesters.reverse();
+            }
+        }
+        self.turns_taken += 1;
+        Some(self.requesters[place])
+    }
+}
+
+/// Stores equal messages once. A small message is as large in memory as its protocol's largest,
+/// which can be kilobytes, and N² of them can be in flight.
+struct SharedMessages<M> {
+    messages: HashSet<Rc<M>>,
+    sweep_at: usize,
+}
+
+impl<M: Message> SharedMessages<M> {
+    fn share(&mut self, message: &mut Rc<M>) {
+        if size_of::<M>() <= 256 {
+            return;
+        }
+        if let Some(equal) = self.messages.get(message) {
+            *message = Rc::clone(equal);
+            return;
+        }
+        if self.messages.len() >= self.sweep_at {
+            self.messages.retain(|message| Rc::strong_count(message) > 1);
+            self.sweep_at = 2 * self.messages.len() + 16;
+        }
+        self.messages.insert(Rc::clone(message));
+    }
+}
+
+struct Appointment<M> {
+    time: Ticks,
+    /// Breaks ties: first planned, first done.
+    order: u64,
+    input: Input<M>,
+}
+
+impl<M> Ord for Appointment<M> {
+    /// The earliest is the greatest, since the heap yields the greatest first.
+    fn cmp(&self, other: &Self) -> Ordering {
+        (other.time, other.order).cmp(&(self.time, self.order))
+    }
+}
+
+impl<M> PartialOrd for Appointment<M> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<M> PartialEq for Appointment<M> {
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl<M> Eq for Appointment<M> {}

@@ -1,0 +1,146 @@
+//! What can go wrong in a run.
+
+use std::fmt::{self, Debug, Display};
+
+use mutex_core::{ConfigError, Error, Fence, NodeId, Status};
+
+use crate::Trace;
+
+/// A promise that a protocol broke.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum Violation {
+    /// A node entered while another held the lock.
+    #[error("two holders: node {second} entered while node {first} held the lock")]
+    TwoHolders {
+        /// The node that was inside.
+        first: NodeId,
+        /// The node that joined it.
+        second: NodeId,
+    },
+    /// A fence was not above the one before.
+    #[error("stale fence: node {node} entered with fence {fence} after fence {previous}")]
+    StaleFence {
+        /// The node that entered.
+        node: NodeId,
+        /// Its fence.
+        fence: Fence,
+        /// The fence of the entry before.
+        previous: Fence,
+    },
+    /// A request is open, and nothing is left that could grant it.
+    #[error("deadlock: node {node} waits, but nobody holds the lock and no message is in flight")]
+    Deadlock {
+        /// The first of the waiting nodes.
+        node: NodeId,
+    },
+    /// The nodes keep sending, and neither enter nor fall silent.
+    #[error("livelock: messages circulate without end")]
+    Livelock,
+    /// More later requests went ahead of a waiter than the algorithm's bound allows.
+    #[error("unfair: node {node} was overtaken more than {bound} times")]
+    Unfair {
+        /// The waiter.
+        node: NodeId,
+        /// The stated bound.
+        bound: u32,
+    },
+    /// A node returned an error. That is right for misuse, and a fault for anything else.
+    #[error("node {node} refused the event: {error}")]
+    Refused {
+        /// The node.
+        node: NodeId,
+        /// Its answer.
+        error: Error,
+    },
+    /// A step left the table at [`Status`].
+    #[error("life cycle: node {node} went from {before:?} to {after:?}, but {rule}")]
+    LifeCycle {
+        /// The node.
+        node: NodeId,
+        /// Its status before the step.
+        before: Status,
+        /// Its status after the step.
+        after: Status,
+        /// The rule that it broke.
+        rule: &'static str,
+    },
+    /// A node broke another rule of the [`Protocol`](mutex_core::Protocol) contract.
+    #[error("broken contract: node {node} {fault}")]
+    Contract {
+        /// The node.
+        node: NodeId,
+        /// What it did.
+        fault: &'static str,
+    },
+    /// A node panicked, or the decoder of its messages or snapshots did.
+    #[error("node {node} panicked: {message}")]
+    Panicked {
+        /// The node.
+        node: NodeId,
+        /// The panic's message.
+        message: String,
+    },
+}
+
+/// A violation and the run that led to it. `Debug` prints as `Display` does, so `unwrap` reads well.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// What went wrong.
+    pub violation: Violation,
+    /// The steps up to the violation, or none if the run was not traced.
+    pub trace: Trace,
+    /// What it takes to repeat the run: the algorithm, size, links and seed.
+    pub setting: String,
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.setting)?;
+        write!(f, "{:#}{}", self.trace, self.violation)
+    }
+}
+
+impl Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Why a run gave no result. `Debug` prints as `Display` does.
+#[derive(Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The constructor refused to build a node.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// A setting of the run is out of range.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// The protocol broke a promise.
+    #[error(transparent)]
+    Failed(#[from] Box<Failure>),
+}
+
+impl RunError {
+    pub(crate) fn setting_unless(holds: bool, rule: &'static str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::Setting(rule)) }
+    }
+
+    /// The failure, if the protocol was at fault.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) => Some(failure),
+            Self::Config(_) | Self::Setting(_) => None,
+        }
+    }
+}
+
+impl Debug for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,10 @@
+//! Tests of the tools themselves. Above all, each check must be able to fail.
+
+mod broken;
+mod cluster;
+mod conformance;
+mod script;
+mod timed;
+
+type Lamport = lamport_mutex::Node<32>;
+type PrimarySite = primary_site::Node<32>;
