@@ -1,0 +1,417 @@
+//! One node: membership, links and the lock table, wired together.
+
+use alloc::boxed::Box;
+
+use mutex_core::{ConfigError, NodeId, Protocol};
+
+use crate::links::{Envelope, Links, Outbox, Renewal, Sink, Turn};
+use crate::machines::Machines;
+use crate::membership::{Effect, Membership};
+use crate::message::{Body, Position};
+use crate::table::Table;
+use crate::{
+    Blocked, Boot, Config, Epoch, Error, LockStatus, Members, Message, Name, Note, Output,
+    StartError, Terms, Ticket, Time, View,
+};
+
+/// One node of a cluster that shares named locks and survives the loss of any minority.
+///
+/// Every input takes the time and a sink for [`Output`]s. Read the clock after the input has arrived,
+/// never before: a reading from before a freeze would make an old lease look new.
+#[derive(Clone, Debug)]
+pub struct Cluster<P> {
+    membership: Membership,
+    links: Links,
+    table: Table<P>,
+    machines: Machines<P>,
+    was_ready: bool,
+    has_left: bool,
+}
+
+impl<P: Protocol> Cluster<P> {
+    /// Starts a node, which takes no part for one lease.
+    ///
+    /// Each view numbers its members from 0, so `make(id, size)` is called here for every place that
+    /// this node could have in a view, from a bare majority to the whole roster.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or `make` fails for one of those views.
+    pub fn new(
+        config: Config,
+        boot: Boot,
+        mut make: impl FnMut(NodeId, u16) -> Result<P, ConfigError>,
+    ) -> Result<Self, StartError> {
+        config.check()?;
+        if boot.stored > Some(Epoch::MAX) {
+            return Err(StartError::OutOfRange {
+                setting: "the stored epoch",
+                range: "below 2^36",
+            });
+        }
+        let machines = Machines::new(&config, &mut make)?;
+        Ok(Self {
+            membership: Membership::new(config, machines.terms(&config), &boot),
+            links: Links::new(&config, boot.incarnation),
+            table: Table::new(config.limits, boot.incarnation.0),
+            machines,
+            was_ready: false,
+            has_left: false,
+        })
+    }
+
+    /// Asks for a lock, behind this node's earlier requests for it. The request waits through
+    /// start-up, partitions and changes of view until it is [granted](Output::Granted) or cancelled.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooManyLocks`], [`Error::TooManyTickets`] or [`Error::Left`].
+    pub fn request(
+        &mut self,
+        now: Time,
+        name: &Name,
+        mut out: impl FnMut(Output<P::Message>),
+    ) -> Result<Ticket, Error> {
+        self.on_table(now, &mut out, |table, outbox| table.request(name, None, outbox))
+    }
+
+    /// Ends a hold.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotHeld`] if the ticket does not hold the lock, as after a loss, or [`Error::Left`].
+    pub fn release(
+        &mut self,
+        now: Time,
+        name: &Name,
+        ticket: Ticket,
+        mut out: impl FnMut(Output<P::Message>),
+    ) -> Result<(), Error> {
+        self.on_table(now, &mut out, |table, outbox| table.release(name, ticket, outbox))
+    }
+
+    /// Ends a ticket, whether it waits, holds or has already ended. No other ticket is affected.
+    pub fn cancel(
+        &mut self,
+        now: Time,
+        name: &Name,
+        ticket: Ticket,
+        mut out: impl FnMut(Output<P::Message>),
+    ) {
+        // A node that has left has no tickets to end.
+        let _ = self.on_table(now, &mut out, |table, outbox| {
+            table.cancel(name, ticket, outbox);
+            Ok(())
+        });
+    }
+
+    /// [`cancel`](Self::cancel) and [`request`](Self::request) as one input, which lets the algorithm
+    /// save messages. Waiters on this node and on others keep their turns.
+    ///
+    /// # Errors
+    ///
+    /// Those of `request`, and only if `ticket` had already ended.
+    pub fn requeue(
+        &mut self,
+        now: Time,
+        name: &Name,
+        ticket: Ticket,
+        mut out: impl FnMut(Output<P::Message>),
+    ) -> Result<Ticket, Error> {
+        self.on_table(now, &mut out, |table, outbox| table.request(name, Some(ticket), outbox))
+    }
+
+    /// Takes a message from a peer.
+    ///
+    /// # Errors
+    ///
+    /// If the message is refused. Log the error and carry on: the cluster recovers by itself.
+    pub fn receive(
+        &mut self,
+        now: Time,
+        from: NodeId,
+        message: Message<P::Message>,
+        mut out: impl FnMut(Output<P::Message>),
+    ) -> Result<(), Error> {
+        self.input(now, &mut out, |node, out| node.dispatch(from, message, out))
+    }
+
+    /// Says that the link to `peer` may have lost messages, best when it works again.
+    ///
+    /// The peer checks at once rather than at the next heartbeat. Only a real loss costs a change of
+    /// view, and one that is never reported is still found.
+    pub fn link_lost(&mut self, now: Time, peer: NodeId, mut out: impl FnMut(Output<P::Message>)) {
+        // A node that has left has no links.
+        let _ = self.on_membership(now, &mut out, |membership| {
+            membership.probe(peer);
+            Ok(())
+        });
+    }
+
+    /// Says that the epoch of an [`Output::Store`] is durable. Only now is its promise sent.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotStoring`] for any other epoch, or [`Error::Left`].
+    pub fn stored(
+        &mut self,
+        now: Time,
+        epoch: Epoch,
+        mut out: impl FnMut(Output<P::Message>),
+    ) -> Result<(), Error> {
+        self.on_membership(now, &mut out, |membership| membership.stored(epoch))
+    }
+
+    /// Lets time pass. Call it at [`next_deadline`](Self::next_deadline); every input does it first.
+    pub fn tick(&mut self, now: Time, mut out: impl FnMut(Output<P::Message>)) {
+        self.advance(now, &mut out);
+    }
+
+    /// Proposes a view of these members now, which they promise even if they would prefer another.
+    ///
+    /// Nodes change views by themselves, and will replace this one if it is not the best. It is always
+    /// safe, so it lets a test stage competing proposals. Nodes left out lose their holds.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::CannotPropose`] or [`Error::Left`].
+    pub fn propose(
+        &mut self,
+        now: Time,
+        members: Members,
+        mut out: impl FnMut(Output<P::Message>),
+    ) -> Result<(), Error> {
+        self.on_membership(now, &mut out, |membership| membership.force(members))
+    }
+
+    /// Stops for good. Every hold is [lost](Output::Lost), every wait ends without an output, and then
+    /// the peers are told, so that they need not wait for this node's lease.
+    ///
+    /// Others may enter as soon as a goodbye arrives: stop the work under each hold before sending one.
+    pub fn leave(&mut self, now: Time, mut out: impl FnMut(Output<P::Message>)) {
+        // Leaving twice changes nothing.
+        let _ = self.input(now, &mut out, |node, out| {
+            node.has_left = true;
+            node.table.close(&mut Outbox { links: &mut node.links, out });
+            node.membership.say_goodbye();
+            node.drain(out);
+            Ok(())
+        });
+    }
+
+    /// When [`tick`](Self::tick) is due: within a tenth of a lease, or never once the node has left.
+    /// Any input may bring it forward.
+    pub fn next_deadline(&self) -> Time {
+        self.membership.deadline()
+    }
+
+    /// Until when this ticket's hold is sure, or `None` if it holds nothing. Compare it with the clock:
+    /// a hold is over at that time, even if no input has reported the loss yet.
+    pub fn sure_until(&self, name: &Name, ticket: Ticket) -> Option<Time> {
+        self.lease().filter(|_| self.table.is_held_by(name, ticket))
+    }
+
+    /// Whether this node can grant locks, as of its last input.
+    ///
+    /// # Errors
+    ///
+    /// Why it cannot.
+    pub fn readiness(&self) -> Result<(), Blocked> {
+        if self.table.is_ready() {
+            return Ok(());
+        }
+        Err(match self.membership.obstacle() {
+            _ if self.has_left => Blocked::Left,
+            Some(obstacle) => obstacle,
+            None if self.table.is_running() => Blocked::NoLease,
+            None => Blocked::ChangingView,
+        })
+    }
+
+    /// This node's id in the roster.
+    pub fn id(&self) -> NodeId {
+        self.membership.config().id
+    }
+
+    /// The open view that this node is in, as far as it knows.
+    pub fn view(&self) -> Option<View> {
+        self.membership.open_view().filter(|_| !self.has_left)
+    }
+
+    /// When the lease ends, if it was running at the last input.
+    pub fn lease(&self) -> Option<Time> {
+        self.membership.lease()
+    }
+
+    /// The roster nodes that do not answer this node's heartbeats.
+    pub fn suspects(&self) -> Members {
+        self.membership.suspects()
+    }
+
+    /// The locks that this node holds or waits for.
+    pub fn locks(&self) -> impl Iterator<Item = LockStatus> {
+        self.table.statuses()
+    }
+
+    /// The settings on which this node and its peers must agree.
+    pub fn terms(&self) -> &Terms {
+        self.membership.terms()
+    }
+}
+
+/// The wiring.
+impl<P: Protocol> Cluster<P> {
+    /// Every input: the clock first, so that nothing is done under a lease that has lapsed.
+    fn input<T>(
+        &mut self,
+        now: Time,
+        out: Sink<'_, P::Message>,
+        handle: impl FnOnce(&mut Self, Sink<'_, P::Message>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if self.has_left {
+            return Err(Error::Left);
+        }
+        self.advance(now, out);
+        let result = handle(self, out);
+        if !self.has_left && self.membership.renew(self.links.renewal()) {
+            self.drain(out);
+        }
+        result
+    }
+
+    fn on_table<T>(
+        &mut self,
+        now: Time,
+        out: Sink<'_, P::Message>,
+        handle: impl FnOnce(&mut Table<P>, &mut Outbox<'_, P::Message>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.input(now, out, |node, out| {
+            handle(&mut node.table, &mut Outbox { links: &mut node.links, out })
+        })
+    }
+
+    fn on_membership(
+        &mut self,
+        now: Time,
+        out: Sink<'_, P::Message>,
+        handle: impl FnOnce(&mut Membership) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.input(now, out, |node, out| {
+            let result = handle(&mut node.membership);
+            node.drain(out);
+            result
+        })
+    }
+
+    #[inline]
+    fn advance(&mut self, now: Time, out: Sink<'_, P::Message>) {
+        if self.membership.read_clock(now) && !self.has_left {
+            self.membership.tick(self.table.holds_any());
+            self.drain(out);
+        }
+    }
+
+    fn dispatch(
+        &mut self,
+        from: NodeId,
+        Message(body): Message<P::Message>,
+        out: Sink<'_, P::Message>,
+    ) -> Result<(), Error> {
+        if from == self.id() || from.0 >= self.membership.config().roster_size {
+            return Err(Error::NotAPeer { from });
+        }
+        let result = match body {
+            Body::Algorithm { at, letter } => {
+                // Never early: a view opens only after this node has promised it.
+                if self.turn(from, at, out) != Turn::Next {
+                    return Ok(());
+                }
+                let outbox = &mut Outbox { links: &mut self.links, out };
+                let handled = self.table.on_letter(from, letter, outbox);
+                return self.links.conclude(from, handled);
+            }
+            Body::Notice { at, incarnation, notice } => {
+                self.on_notice(Envelope { from, incarnation, at, notice }, out)
+            }
+            Body::Membership { next, message } => {
+                self.membership.receive(from, *message).map(|()| {
+                    self.drain(out);
+                    self.turn(from, next, out);
+                })
+            }
+        };
+        self.drain(out);
+        result
+    }
+
+    fn turn(&mut self, from: NodeId, at: Position, out: Sink<'_, P::Message>) -> Turn {
+        let turn = self.links.turn(from, at);
+        if turn == Turn::Beyond {
+            Outbox { links: &mut self.links, out }.renew(Renewal::AtOnce, Note::MessagesLost(from));
+        }
+        turn
+    }
+
+    fn on_notice(&mut self, envelope: Envelope, out: Sink<'_, P::Message>) -> Result<(), Error> {
+        let Envelope { from, incarnation, at, .. } = envelope;
+        match self.turn(from, at, out) {
+            Turn::Early => self.links.keep(envelope),
+            Turn::Next if self.membership.is_member(from, incarnation) => {
+                let outbox = &mut Outbox { links: &mut self.links, out };
+                let handled = self.table.on_notice(from, envelope.notice, outbox);
+                self.links.conclude(from, handled.map_err(|flaw| Error::BadMessage { from, flaw }))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Carries out membership's effects, and any that follow from them.
+    fn drain(&mut self, out: Sink<'_, P::Message>) {
+        loop {
+            while let Some(effect) = self.membership.next_effect() {
+                self.apply(effect, out);
+            }
+            if self.has_left || !self.membership.renew(self.links.renewal()) {
+                break;
+            }
+        }
+        if self.was_ready != self.table.is_ready() {
+            self.was_ready = !self.was_ready;
+            out(Output::Note(if self.was_ready { Note::Ready } else { Note::NotReady }));
+        }
+    }
+
+    fn apply(&mut self, effect: Effect, out: Sink<'_, P::Message>) {
+        let id = self.id();
+        let outbox = &mut Outbox { links: &mut self.links, out };
+        match effect {
+            Effect::Send(to, message) => {
+                let (next, message) = (outbox.links.next_to(to), Box::new(message));
+                outbox.emit(Output::Send {
+                    to,
+                    message: Message(Body::Membership { next, message }),
+                });
+            }
+            Effect::Store(epoch) => outbox.emit(Output::Store(epoch)),
+            Effect::Promised(view) => {
+                let fresh = self.machines.for_view(view.members);
+                self.table.promise(view, view.members.without(id), fresh);
+                for envelope in self.links.restart(view) {
+                    // A refusal has already asked for another view, and its sender's call is over.
+                    let _ = self.on_notice(envelope, out);
+                }
+            }
+            Effect::Answered => self.table.report(outbox),
+            Effect::Opened(view) => {
+                outbox.emit(Output::Note(Note::ViewOpened(view)));
+                self.table.open(outbox);
+            }
+            Effect::Lease(until) => {
+                outbox.emit(Output::Lease { until });
+                self.table.lease_runs(outbox);
+            }
+            Effect::Lapsed => self.table.lease_lapsed(outbox),
+            Effect::Note(note) => outbox.emit(Output::Note(note)),
+        }
+    }
+}

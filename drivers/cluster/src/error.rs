@@ -1,0 +1,151 @@
+//! Why a node does not start, refuses an input, or cannot grant.
+
+use mutex_core::{ConfigError, Flaw, NodeId};
+
+use crate::{Epoch, Members, Mismatch, Name};
+
+/// Why a node cannot start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// A setting is outside its range.
+    #[error("{setting} must be {range}")]
+    OutOfRange {
+        /// Which setting.
+        setting: &'static str,
+        /// What it may be.
+        range: &'static str,
+    },
+    /// The algorithm's constructor failed for a view that this node could be in.
+    #[error("the algorithm cannot run as node {id} in a view of {size}: {error}")]
+    Algorithm {
+        /// This node's id within that view.
+        id: NodeId,
+        /// How many members that view has.
+        size: u16,
+        /// What the constructor said.
+        error: ConfigError,
+    },
+}
+
+/// Why an input was refused. The node carries on, and no error endangers a lock.
+///
+/// Time has passed for the node even so, and it may have emitted what was due.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// This node already holds or waits for [`Limits::locks`](crate::Limits::locks) locks.
+    #[error("this node already holds or waits for {limit} locks, which is its limit")]
+    TooManyLocks {
+        /// The limit.
+        limit: usize,
+    },
+    /// This node already has [`Limits::tickets`](crate::Limits::tickets) holds and waits.
+    #[error("this node already has {limit} holds and waiters, which is its limit")]
+    TooManyTickets {
+        /// The limit.
+        limit: usize,
+    },
+    /// The ticket is waiting, was released, or has lost its hold.
+    #[error("this ticket does not hold the lock: it is waiting, or its hold has ended or was lost")]
+    NotHeld,
+    /// The node has left the cluster.
+    #[error("this node has left the cluster")]
+    Left,
+    /// `stored` named an epoch that the node was not waiting for.
+    #[error("epoch {0} is not the one that this node asked to have stored")]
+    NotStoring(Epoch),
+    /// A forced view is not possible.
+    #[error("this node cannot propose that view: {0}")]
+    CannotPropose(&'static str),
+    /// The id is this node's own, or is outside the roster.
+    #[error("a message came from node {from}, which is this node's own id or outside the roster")]
+    NotAPeer {
+        /// The sender.
+        from: NodeId,
+    },
+    /// The peer is set up differently, and is kept out of every view.
+    #[error("node {from} is refused: {mismatch}")]
+    Mismatch {
+        /// The sender.
+        from: NodeId,
+        /// The difference.
+        mismatch: Mismatch,
+    },
+    /// Two running processes claim one id. The one that does not answer this node is ignored.
+    #[error("two running processes claim to be node {from}")]
+    Twin {
+        /// The id that both claim.
+        from: NodeId,
+    },
+    /// A message that no correct peer sends.
+    #[error("a message from node {from} is refused: {flaw}")]
+    BadMessage {
+        /// The sender.
+        from: NodeId,
+        /// What is wrong with it.
+        flaw: Flaw,
+    },
+    /// A lock's state machine refused a message. A new view will start it afresh.
+    #[error("lock {name:?} refused a message from node {from}: {error}")]
+    Algorithm {
+        /// The sender.
+        from: NodeId,
+        /// The lock.
+        name: Name,
+        /// The algorithm's reason, which numbers nodes within the view.
+        error: mutex_core::Error,
+    },
+    /// A message about a new lock was dropped, with idle locks at twice
+    /// [`Limits::idle_bytes`](crate::Limits::idle_bytes). The request is made again in the next view.
+    #[error("no room for a new lock from node {from} until a new view drops the idle ones")]
+    TableFull {
+        /// The sender.
+        from: NodeId,
+    },
+    /// A message was dropped, with [`Limits::early_messages`](crate::Limits::early_messages) waiting.
+    /// Another view makes up for it.
+    #[error("{limit} messages already wait for a later view, so one from node {from} is dropped")]
+    TooManyEarlyMessages {
+        /// The sender.
+        from: NodeId,
+        /// The limit.
+        limit: usize,
+    },
+}
+
+/// Why a node cannot grant locks at the moment. Requests wait meanwhile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Blocked {
+    /// It started less than a lease ago.
+    #[error("this node has just started, and takes no part for one lease")]
+    Starting,
+    /// It has no stored epoch, and must hear from every other node first.
+    #[error("this node has no stored epoch, and must first hear from nodes {missing}")]
+    Learning {
+        /// The nodes that have not answered.
+        missing: Members,
+    },
+    /// No majority of the roster is ready and connected.
+    #[error("there is no majority: nodes {missing} are unreachable, starting or cut off")]
+    NoMajority {
+        /// The nodes that this one does not reach, or that could not be in a view.
+        missing: Members,
+    },
+    /// A majority carries on without this node, which does not reach all of it.
+    #[error("the majority goes on without this node, which does not reach all of its members")]
+    Excluded,
+    /// A view is being agreed.
+    #[error("the nodes are agreeing on a new view")]
+    ChangingView,
+    /// A majority has not acknowledged this node's recent heartbeats.
+    #[error("this node's lease has lapsed")]
+    NoLease,
+    /// Every epoch up to [`Epoch::MAX`] is used.
+    #[error("the cluster has used every epoch that fits in a fence")]
+    OutOfEpochs,
+    /// It has left the cluster.
+    #[error("this node has left the cluster")]
+    Left,
+}

@@ -1,0 +1,180 @@
+//! Gives the lock table what algorithms assume: each message of a view once, in order.
+//!
+//! Messages are numbered per link and per view. Nothing is sent again: a link stops at its first gap,
+//! and a new view starts everything afresh.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::cmp::Ordering;
+use core::mem;
+
+use mutex_core::NodeId;
+
+use crate::message::{Body, Letter, Notice, Position};
+use crate::{Config, Epoch, Error, Incarnation, Members, Message, Note, Output, View};
+
+/// A notice with what is needed to deliver it, now or later.
+#[derive(Clone, Debug)]
+pub(crate) struct Envelope {
+    pub from: NodeId,
+    pub incarnation: Incarnation,
+    pub at: Position,
+    pub notice: Notice,
+}
+
+/// Where a message stands in its link's stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Turn {
+    /// A repeat, or of a view that this node is not in.
+    Past,
+    Next,
+    /// After a gap.
+    Beyond,
+    /// Of a view that this node may yet promise.
+    Early,
+}
+
+/// How soon the locks need a new view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Renewal {
+    /// After a failure, which could repeat in each view and must not make them spin.
+    AtNextBeat,
+    AtOnce,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Counts {
+    sent: u64,
+    received: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Links {
+    id: NodeId,
+    incarnation: Incarnation,
+    epoch: Epoch,
+    peers: Members,
+    counts: Vec<Counts>,
+    early: Vec<Envelope>,
+    early_limit: usize,
+    /// What the locks have asked for in this view.
+    renewal: Option<Renewal>,
+}
+
+impl Links {
+    pub fn new(config: &Config, incarnation: Incarnation) -> Self {
+        Self {
+            id: config.id,
+            incarnation,
+            epoch: Epoch::ZERO,
+            peers: Members::NONE,
+            counts: vec![Counts::default(); config.roster_size.into()],
+            early: Vec::new(),
+            early_limit: config.limits.early_messages,
+            renewal: None,
+        }
+    }
+
+    /// Starts the streams of a newly promised view, and returns what came early, to be offered again.
+    pub fn restart(&mut self, view: View) -> Vec<Envelope> {
+        self.epoch = view.epoch;
+        self.peers = view.members.without(self.id);
+        self.counts.fill(Counts::default());
+        self.renewal = None;
+        mem::take(&mut self.early)
+    }
+
+    #[inline]
+    pub fn turn(&self, from: NodeId, at: Position) -> Turn {
+        match at.epoch.cmp(&self.epoch) {
+            Ordering::Greater => Turn::Early,
+            Ordering::Equal if self.peers.contains(from) => {
+                match at.index.cmp(&self.counts[from.index()].received) {
+                    Ordering::Less => Turn::Past,
+                    Ordering::Equal => Turn::Next,
+                    Ordering::Greater => Turn::Beyond,
+                }
+            }
+            _ => Turn::Past,
+        }
+    }
+
+    pub fn keep(&mut self, envelope: Envelope) -> Result<(), Error> {
+        if self.early.len() >= self.early_limit {
+            let (from, limit) = (envelope.from, self.early_limit);
+            return Err(Error::TooManyEarlyMessages { from, limit });
+        }
+        self.early.push(envelope);
+        Ok(())
+    }
+
+    /// Moves past a message that was handled. One that was refused leaves a gap, like a lost one.
+    #[inline]
+    pub fn conclude(&mut self, from: NodeId, handled: Result<(), Error>) -> Result<(), Error> {
+        match handled {
+            Ok(()) => self.counts[from.index()].received += 1,
+            Err(_) => self.renewal = self.renewal.max(Some(Renewal::AtNextBeat)),
+        }
+        handled
+    }
+
+    /// The position of the next message to `peer`.
+    #[inline]
+    pub fn next_to(&self, peer: NodeId) -> Position {
+        Position { epoch: self.epoch, index: self.counts[peer.index()].sent }
+    }
+
+    #[inline]
+    pub fn renewal(&self) -> Option<Renewal> {
+        self.renewal
+    }
+
+    #[inline]
+    fn take_position(&mut self, peer: NodeId) -> Position {
+        let position = self.next_to(peer);
+        self.counts[peer.index()].sent += 1;
+        position
+    }
+}
+
+/// The driver's sink. Dynamic, so that a cluster is compiled once however many sinks a program has.
+pub(crate) type Sink<'a, M> = &'a mut dyn FnMut(Output<M>);
+
+/// The lock table's way out during one input.
+pub(crate) struct Outbox<'a, M> {
+    pub links: &'a mut Links,
+    pub out: Sink<'a, M>,
+}
+
+impl<M: Clone> Outbox<'_, M> {
+    pub fn emit(&mut self, output: Output<M>) {
+        (self.out)(output);
+    }
+
+    pub fn send(&mut self, to: NodeId, letter: Letter<M>) {
+        let at = self.links.take_position(to);
+        self.emit(Output::Send { to, message: Message(Body::Algorithm { at, letter }) });
+    }
+
+    pub fn broadcast(&mut self, letter: &Letter<M>) {
+        for to in self.links.peers.iter() {
+            self.send(to, letter.clone());
+        }
+    }
+
+    pub fn announce(&mut self, notice: &Notice) {
+        for to in self.links.peers.iter() {
+            let (at, incarnation) = (self.links.take_position(to), self.links.incarnation);
+            let message = Message(Body::Notice { at, incarnation, notice: notice.clone() });
+            self.emit(Output::Send { to, message });
+        }
+    }
+
+    /// Asks for a new view, and says why unless one is already asked for.
+    pub fn renew(&mut self, renewal: Renewal, why: Note) {
+        if self.links.renewal.is_none() {
+            self.emit(Output::Note(why));
+        }
+        self.links.renewal = self.links.renewal.max(Some(renewal));
+    }
+}

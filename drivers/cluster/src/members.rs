@@ -1,0 +1,144 @@
+//! Sets of roster nodes.
+
+use core::fmt::{self, Debug, Display};
+use core::ops::{BitAnd, Sub};
+
+use mutex_core::NodeId;
+
+use crate::Epoch;
+
+/// The most nodes in a roster. Every node sends heartbeats to every other.
+pub const MAX_ROSTER: u16 = 64;
+
+/// A set of roster nodes. Ids from [`MAX_ROSTER`] up are never in it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Members(u64);
+
+impl Members {
+    /// No node.
+    pub const NONE: Self = Self(0);
+
+    /// Every node of a roster of this size.
+    pub fn all(roster_size: u16) -> Self {
+        Self(1u64.unbounded_shl(roster_size.into()).wrapping_sub(1))
+    }
+
+    /// Whether `node` is in the set.
+    #[inline]
+    pub fn contains(self, node: NodeId) -> bool {
+        self.0 & bit(node) != 0
+    }
+
+    /// Whether every node of `other` is in the set.
+    pub fn includes(self, other: Self) -> bool {
+        (other - self).is_empty()
+    }
+
+    /// How many nodes are in the set.
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// Whether the set has no node.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The set with `node` in it.
+    #[must_use]
+    pub fn with(self, node: NodeId) -> Self {
+        Self(self.0 | bit(node))
+    }
+
+    /// The set with `node` out of it.
+    #[must_use]
+    pub fn without(self, node: NodeId) -> Self {
+        Self(self.0 & !bit(node))
+    }
+
+    /// The nodes, lowest id first.
+    #[inline]
+    pub fn iter(mut self) -> impl Iterator<Item = NodeId> {
+        core::iter::from_fn(move || {
+            let node = self.lowest()?;
+            self.0 &= self.0 - 1;
+            Some(node)
+        })
+    }
+
+    #[inline]
+    pub(crate) fn lowest(self) -> Option<NodeId> {
+        (self.0 != 0).then(|| NodeId(self.0.trailing_zeros() as u16))
+    }
+
+    pub(crate) fn filter(self, mut keep: impl FnMut(NodeId) -> bool) -> Self {
+        self.iter().filter(|&node| keep(node)).collect()
+    }
+
+    /// A member's id when the set is renumbered from 0.
+    #[inline]
+    pub(crate) fn rank(self, node: NodeId) -> NodeId {
+        NodeId((self.0 & bit(node).wrapping_sub(1)).count_ones() as u16)
+    }
+
+    /// Larger for the set that has the lowest id on which two sets differ.
+    pub(crate) fn lowness(self) -> u64 {
+        self.0.reverse_bits()
+    }
+}
+
+#[inline]
+fn bit(node: NodeId) -> u64 {
+    1u64.unbounded_shl(node.0.into())
+}
+
+impl BitAnd for Members {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl Sub for Members {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}
+
+impl FromIterator<NodeId> for Members {
+    fn from_iter<I: IntoIterator<Item = NodeId>>(nodes: I) -> Self {
+        nodes.into_iter().fold(Self::NONE, Self::with)
+    }
+}
+
+impl Debug for Members {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter().map(|node| node.0)).finish()
+    }
+}
+
+impl Display for Members {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+/// A majority of the roster that has agreed to run the algorithm together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct View {
+    /// Higher in each later view.
+    pub epoch: Epoch,
+    /// The nodes that take part.
+    pub members: Members,
+}
+
+impl Display for View {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "view {} of nodes {}", self.epoch, self.members)
+    }
+}

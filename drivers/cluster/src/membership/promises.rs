@@ -1,0 +1,149 @@
+//! What this node has promised, and how much of that is durable.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use mutex_core::NodeId;
+
+use super::message::{Ballot, Proposal, Stage};
+use crate::{Boot, Config, Epoch, Error, Incarnation, Members, Time};
+
+#[derive(Clone, Debug)]
+pub(super) struct Promises {
+    /// The highest epoch promised, by this run or an earlier one.
+    epoch: Epoch,
+    /// What `epoch` stands for, if this run promised it.
+    view: Option<Proposal>,
+    stage: Stage,
+    /// For each member of `view`, the highest epoch promised without that incarnation.
+    excluded: Vec<Epoch>,
+    /// Peers whose epochs a node with none stored has still to learn.
+    unlearned: Members,
+    durable: Option<Epoch>,
+    /// The write that the driver is busy with, and when it was asked for.
+    storing: Option<(Epoch, Time)>,
+}
+
+impl Promises {
+    pub fn new(config: &Config, boot: &Boot) -> Self {
+        Self {
+            epoch: boot.stored.unwrap_or(Epoch::ZERO),
+            view: None,
+            stage: Stage::Outside,
+            excluded: vec![Epoch::ZERO; config.roster_size.into()],
+            unlearned: if boot.stored.is_some() { Members::NONE } else { config.peers() },
+            durable: boot.stored,
+            storing: None,
+        }
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn view(&self) -> Option<&Proposal> {
+        self.view.as_ref()
+    }
+
+    pub fn members(&self) -> Members {
+        self.view.as_ref().map_or(Members::NONE, |view| view.members)
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    pub fn unlearned(&self) -> Members {
+        self.unlearned
+    }
+
+    /// Whether this node has a stored epoch that is no lower than any it promised in an earlier run.
+    pub fn knows_its_past(&self) -> bool {
+        self.durable.is_some()
+    }
+
+    pub fn storing_since(&self) -> Option<Time> {
+        self.storing.map(|(_, since)| since)
+    }
+
+    /// Whatever an earlier run promised, its proposer stored first, so some peer knows of it.
+    pub fn learn(&mut self, peer: NodeId, promised: Epoch) {
+        if self.unlearned.contains(peer) {
+            self.unlearned = self.unlearned.without(peer);
+            self.epoch = self.epoch.max(promised);
+        }
+    }
+
+    pub fn includes(&self, node: NodeId, incarnation: Incarnation) -> bool {
+        self.view.as_ref().is_some_and(|view| view.includes(node, incarnation))
+    }
+
+    /// What to acknowledge a heartbeat with, or `None` if its sender is not a member.
+    pub fn excluded(&self, node: NodeId, incarnation: Incarnation) -> Option<Epoch> {
+        self.includes(node, incarnation).then(|| self.excluded[node.index()])
+    }
+
+    /// `proposal` must be above the last promise.
+    pub fn promise(&mut self, proposal: Proposal) {
+        for (node, &incarnation) in proposal.members.iter().zip(&proposal.incarnations) {
+            if !self.includes(node, incarnation) {
+                self.excluded[node.index()] = self.epoch;
+            }
+        }
+        self.epoch = proposal.ballot.epoch;
+        self.view = Some(proposal);
+        self.stage = Stage::Storing;
+    }
+
+    /// The epoch that the driver should store now. One write at a time, so that none overtakes another.
+    pub fn next_store(&mut self, now: Time) -> Option<Epoch> {
+        let is_due = self.unlearned.is_empty() && self.durable != Some(self.epoch);
+        (is_due && self.storing.is_none()).then(|| self.storing.insert((self.epoch, now)).0)
+    }
+
+    /// Returns the view that may now be answered: the only way to an answer is through here.
+    pub fn stored(&mut self, epoch: Epoch) -> Result<Option<Proposal>, Error> {
+        self.storing.take_if(|(asked, _)| *asked == epoch).ok_or(Error::NotStoring(epoch))?;
+        self.durable = Some(epoch);
+        if self.stage != Stage::Storing || epoch != self.epoch {
+            return Ok(None);
+        }
+        self.stage = Stage::Answered;
+        Ok(self.view.clone())
+    }
+
+    /// Sees a view open, which it may only if that view is the last promise.
+    pub fn open(&mut self, ballot: Ballot) -> Option<&Proposal> {
+        let view = self.view.as_ref().filter(|view| view.ballot == ballot)?;
+        (self.stage == Stage::Answered).then(|| {
+            self.stage = Stage::Open;
+            view
+        })
+    }
+}
+
+/// The proposer's count of the promises for its view.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tally {
+    pub ballot: Ballot,
+    missing: Members,
+    waits_end: Time,
+}
+
+impl Tally {
+    pub fn new(proposal: &Proposal) -> Self {
+        Self { ballot: proposal.ballot, missing: proposal.members, waits_end: Time::default() }
+    }
+
+    pub fn count(&mut self, member: NodeId, wait_ends: Time) {
+        if self.missing.contains(member) {
+            self.missing = self.missing.without(member);
+            self.waits_end = self.waits_end.max(wait_ends);
+        }
+    }
+
+    /// When the view opens, once every member has promised.
+    pub fn opens_at(&self) -> Option<Time> {
+        self.missing.is_empty().then_some(self.waits_end)
+    }
+}

@@ -1,0 +1,293 @@
+//! The lock table: named locks, their waiters, and holds carried from view to view.
+//!
+//! It knows nothing of clocks or of how views are agreed. It is told when a view is promised, when
+//! that promise is durable, when the view opens, and whether the lease runs.
+
+mod lock;
+mod room;
+
+use alloc::boxed::Box;
+use alloc::vec;
+use alloc::vec::Vec;
+
+use foldhash::fast::FixedState;
+use indexmap::IndexMap;
+use mutex_core::{Flaw, NodeId, Protocol};
+
+use self::lock::{Lock, Visit};
+use self::room::Room;
+use crate::ids::MAX_GRANTS;
+use crate::links::Outbox;
+use crate::message::{Letter, Notice};
+use crate::{Error, Limits, LockStatus, Members, Name, Output, Ticket, View};
+
+/// What all locks share in the view last promised.
+#[derive(Clone, Debug)]
+struct Round<P> {
+    view: View,
+    by_rank: Vec<NodeId>,
+    /// What a lock's machine starts as. `None` before the first view.
+    fresh: Option<Box<P>>,
+    room: Room,
+    grants_per_epoch: u32,
+    has_reported: bool,
+    /// Peers whose lists of holds are not complete.
+    unreported: Members,
+    /// How many holds each member has listed, by rank.
+    listed: Vec<usize>,
+    is_open: bool,
+    has_lease: bool,
+}
+
+impl<P> Round<P> {
+    fn new(view: View, peers: Members, fresh: Option<Box<P>>, limits: &Limits) -> Self {
+        Self {
+            view,
+            by_rank: view.members.iter().collect(),
+            fresh,
+            room: Room::new(limits.idle_bytes),
+            grants_per_epoch: limits.grants_per_epoch,
+            has_reported: false,
+            unreported: peers,
+            listed: vec![0; view.members.len()],
+            is_open: false,
+            has_lease: false,
+        }
+    }
+
+    /// Whether the view is open and every hold carried into it is known.
+    fn is_running(&self) -> bool {
+        self.is_open && self.unreported.is_empty()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table<P> {
+    limits: Limits,
+    locks: IndexMap<Name, Lock<P>, FixedState>,
+    round: Round<P>,
+    issued: u64,
+    /// Locks with a ticket, tickets, and tickets that hold.
+    live: usize,
+    tickets: usize,
+    holds: usize,
+}
+
+impl<P: Protocol> Table<P> {
+    /// `seed` keeps whoever chooses names from knowing which ones collide.
+    pub fn new(limits: Limits, seed: u64) -> Self {
+        let locks = IndexMap::with_hasher(FixedState::with_seed(seed));
+        let round = Round::new(View::default(), Members::NONE, None, &limits);
+        Self { limits, locks, round, issued: 0, live: 0, tickets: 0, holds: 0 }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.round.is_running() && self.round.has_lease
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.round.is_running()
+    }
+
+    pub fn holds_any(&self) -> bool {
+        self.holds > 0
+    }
+
+    pub fn is_held_by(&self, name: &Name, ticket: Ticket) -> bool {
+        self.locks.get(name).is_some_and(|lock| lock.is_held_by(ticket))
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = LockStatus> {
+        self.locks.iter().filter(|(_, lock)| lock.tickets() > 0).map(|(name, lock)| LockStatus {
+            name: name.clone(),
+            hold: lock.hold,
+            waiters: lock.waiters.len(),
+        })
+    }
+
+    /// Queues a new ticket, and in the same step ends `old`, which makes room for it.
+    pub fn request(
+        &mut self,
+        name: &Name,
+        old: Option<Ticket>,
+        outbox: &mut Outbox<'_, P::Message>,
+    ) -> Result<Ticket, Error> {
+        let index = self.index_of(name);
+        let admitted = self.admit(&self.locks[index], old);
+        let ticket = Ticket(self.issued);
+        self.issued += u64::from(admitted.is_ok());
+        self.visit(index, outbox, |visit| {
+            admitted?;
+            visit.lock.waiters.push_back(ticket);
+            // The new ticket cannot be `old`, unless `old` comes from an earlier run.
+            old.filter(|&old| old != ticket).into_iter().for_each(|old| visit.end(old));
+            Ok(ticket)
+        })
+    }
+
+    fn admit(&self, lock: &Lock<P>, old: Option<Ticket>) -> Result<(), Error> {
+        let is_live = |old| lock.is_held_by(old) || lock.waiters.binary_search(&old).is_ok();
+        if self.tickets >= self.limits.tickets && !old.is_some_and(is_live) {
+            Err(Error::TooManyTickets { limit: self.limits.tickets })
+        } else if self.live >= self.limits.locks && lock.tickets() == 0 {
+            Err(Error::TooManyLocks { limit: self.limits.locks })
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn release(
+        &mut self,
+        name: &Name,
+        ticket: Ticket,
+        outbox: &mut Outbox<'_, P::Message>,
+    ) -> Result<(), Error> {
+        let index = self.locks.get_index_of(name).filter(|&i| self.locks[i].is_held_by(ticket));
+        self.visit(index.ok_or(Error::NotHeld)?, outbox, |visit| visit.end(ticket));
+        Ok(())
+    }
+
+    pub fn cancel(&mut self, name: &Name, ticket: Ticket, outbox: &mut Outbox<'_, P::Message>) {
+        if let Some(index) = self.locks.get_index_of(name) {
+            self.visit(index, outbox, |visit| visit.end(ticket));
+        }
+    }
+
+    /// Takes the next message from a member of the view.
+    pub fn on_letter(
+        &mut self,
+        from: NodeId,
+        Letter { name, grants, message }: Letter<P::Message>,
+        outbox: &mut Outbox<'_, P::Message>,
+    ) -> Result<(), Error> {
+        Flaw::out_of_range_if(grants > MAX_GRANTS, "count of grants")
+            .map_err(|flaw| Error::BadMessage { from, flaw })?;
+        let index = self.index_of(&name);
+        self.visit(index, outbox, |visit| visit.receive(from, grants, message))
+    }
+
+    /// Takes the next notice from a member of the view.
+    pub fn on_notice(
+        &mut self,
+        from: NodeId,
+        notice: Notice,
+        outbox: &mut Outbox<'_, P::Message>,
+    ) -> Result<(), Flaw> {
+        let is_listing = self.round.unreported.contains(from);
+        let is_release = matches!(notice, Notice::Released(_));
+        Flaw::impossible_if(is_listing == is_release, "it is out of turn in its sender's report")?;
+        match notice {
+            Notice::Holding(name) => {
+                let listed = &mut self.round.listed[self.round.view.members.rank(from).index()];
+                Flaw::out_of_range_if(*listed >= self.limits.locks, "number of holds")?;
+                *listed += 1;
+                let lock = self.locks.entry(name).or_default();
+                lock.carriers = lock.carriers.with(from);
+            }
+            Notice::Reported { awaited } => {
+                Flaw::out_of_range_if(awaited > self.limits.locks as u64, "number of waits")?;
+                self.round.room.excuse(awaited as usize);
+                self.round.unreported = self.round.unreported.without(from);
+                self.resume(outbox);
+            }
+            Notice::Released(name) => {
+                let index = self.locks.get_index_of(&name);
+                let index =
+                    index.ok_or(Flaw::Impossible("it ends a hold that was not reported"))?;
+                self.visit(index, outbox, |visit| {
+                    visit.lock.carriers = visit.lock.carriers.without(from);
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the old view for good. Holds and waiters stay; every machine goes.
+    pub fn promise(&mut self, view: View, peers: Members, fresh: &P) {
+        let round = Round::new(view, peers, Some(Box::new(fresh.clone())), &self.limits);
+        self.round = Round { has_lease: self.round.has_lease, ..round };
+        self.locks.retain(|_, lock| {
+            lock.leave_view();
+            !lock.is_blank()
+        });
+    }
+
+    /// Tells the other members which locks this node holds, once its promise is durable.
+    pub fn report(&mut self, outbox: &mut Outbox<'_, P::Message>) {
+        for (name, _) in self.locks.iter().filter(|(_, lock)| lock.hold.is_some()) {
+            outbox.announce(&Notice::Holding(name.clone()));
+        }
+        let awaited = self.locks.values().filter(|lock| !lock.waiters.is_empty()).count();
+        outbox.announce(&Notice::Reported { awaited: awaited as u64 });
+        self.round.room.excuse(awaited);
+        self.round.has_reported = true;
+    }
+
+    pub fn open(&mut self, outbox: &mut Outbox<'_, P::Message>) {
+        self.round.is_open = true;
+        self.resume(outbox);
+    }
+
+    pub fn lease_runs(&mut self, outbox: &mut Outbox<'_, P::Message>) {
+        if !self.round.has_lease {
+            self.round.has_lease = true;
+            self.resume(outbox);
+        }
+    }
+
+    pub fn lease_lapsed(&mut self, outbox: &mut Outbox<'_, P::Message>) {
+        self.round.has_lease = false;
+        self.visit_all(outbox, |visit| visit.lose());
+    }
+
+    /// Ends every hold and wait, and tells no peer.
+    pub fn close(&mut self, outbox: &mut Outbox<'_, P::Message>) {
+        for (name, lock) in core::mem::replace(self, Self::new(self.limits, 0)).locks {
+            if let Some((ticket, _)) = lock.hold {
+                outbox.emit(Output::Lost { name, ticket });
+            }
+        }
+    }
+
+    fn resume(&mut self, outbox: &mut Outbox<'_, P::Message>) {
+        if self.round.is_running() {
+            self.visit_all(outbox, |_| {});
+        }
+    }
+
+    fn index_of(&mut self, name: &Name) -> usize {
+        let entry = self.locks.entry(name.clone());
+        let index = entry.index();
+        entry.or_default();
+        index
+    }
+
+    fn visit_all(&mut self, outbox: &mut Outbox<'_, P::Message>, f: fn(&mut Visit<'_, '_, P>)) {
+        // Backwards, because removing a lock moves the last one into its place.
+        for index in (0..self.locks.len()).rev() {
+            self.visit(index, outbox, f);
+        }
+    }
+
+    /// Every change to a lock goes through here, which settles it and keeps the totals.
+    fn visit<T>(
+        &mut self,
+        index: usize,
+        outbox: &mut Outbox<'_, P::Message>,
+        change: impl FnOnce(&mut Visit<'_, '_, P>) -> T,
+    ) -> T {
+        let (name, lock) = self.locks.get_index_mut(index).expect("callers have just found it");
+        let (tickets, was_held) = (lock.tickets(), lock.hold.is_some());
+        let mut visit = Visit { name, lock, round: &mut self.round, outbox };
+        let result = change(&mut visit);
+        visit.settle();
+        visit.trim();
+        self.tickets = self.tickets + lock.tickets() - tickets;
+        self.live = self.live + usize::from(lock.tickets() > 0) - usize::from(tickets > 0);
+        self.holds = self.holds + usize::from(lock.hold.is_some()) - usize::from(was_held);
+        if lock.is_blank() {
+            self.locks.swap_remove_index(index);
+        }
+        result
+    }
+}
