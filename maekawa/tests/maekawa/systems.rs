@@ -49,7 +49,7 @@ fn assert_every_pair_meets(system: &impl QuorumSystem) {
             for &member in *members {
                 (0..8).for_each(|word| met[word] |= askers[member][word]);
             }
-            count(&met) == size.into()
+            count(&met) == u32::from(size)
         });
         assert!(meets_everyone, "the quorum of node {node} of {size} misses another");
     }
