@@ -26,7 +26,7 @@ enum AckOwed {
     Now,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug)]
 struct Timer(Option<u64>);
 
 impl Timer {
@@ -45,7 +45,7 @@ impl Timer {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Channel<const OUTBOX: usize, const INBOX: usize> {
     pub outbox: Outbox<OUTBOX>,
     pub inbox: Inbox<INBOX>,
@@ -66,17 +66,17 @@ pub(crate) struct Channel<const OUTBOX: usize, const INBOX: usize> {
 }
 
 impl<const OUTBOX: usize, const INBOX: usize> Channel<OUTBOX, INBOX> {
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Self {
             outbox: Outbox::new(),
             inbox: Inbox::new(),
             blocked: false,
             ack: 0,
             ack_owed: AckOwed::No,
-            ack_timer: Timer::default(),
-            retry_timer: Timer::default(),
-            probe_timer: Timer::default(),
-            silence_timer: Timer::default(),
+            ack_timer: Timer(None),
+            retry_timer: Timer(None),
+            probe_timer: Timer(None),
+            silence_timer: Timer(None),
             retries: 0,
             fault: None,
             fault_reported: false,

@@ -39,7 +39,15 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConfigError {
-    /// The cluster does not fit the link's `CAP`.
+    /// There are fewer slots than nodes.
+    #[error("there are {given} slots, but each of the {needed} nodes needs one")]
+    TooFewSlots {
+        /// The number of slots.
+        given: usize,
+        /// The cluster size.
+        needed: usize,
+    },
+    /// The node is not in its own cluster.
     #[error(transparent)]
     Cluster(#[from] mutex_core::ConfigError),
     /// The node has been used. Its messages in flight would be lost.

@@ -8,7 +8,6 @@
 //! sessions that two live nodes have both shown, both take the same one to be the later, and the nodes
 //! cannot be ready in different ones.
 
-use heapless::Vec;
 use mutex_core::{Digest, NodeId};
 
 use crate::frame::{Greeting, Terms, Turn};
@@ -55,12 +54,17 @@ impl Profile {
 /// What a greeting tells of its sender.
 pub(crate) enum News {
     Nothing,
+    /// It is a boot that was not known, so the session must be [renewed](Handshake::renew).
+    NewBoot,
+    /// It has accepted the session, for the first time.
+    Accepted,
     Answered,
     Fault(Fault),
 }
 
-#[derive(Debug, Default)]
-struct Peer {
+/// How far the handshake with one node has come.
+#[derive(Clone, Debug)]
+pub(crate) struct Acquaintance {
     incarnation: Option<Incarnation>,
     /// It has shown this node's present session.
     accepted: bool,
@@ -70,7 +74,7 @@ struct Peer {
 }
 
 /// The greetings that wait to be sent to one peer.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug)]
 struct Owed {
     hello: Option<Turn>,
     terms: bool,
@@ -78,24 +82,80 @@ struct Owed {
     accept: Option<Turn>,
 }
 
+impl Acquaintance {
+    pub const fn new() -> Self {
+        let owed = Owed { hello: Some(Turn::Ask), terms: false, identity: false, accept: None };
+        Self { incarnation: None, accepted: false, nonce: 0, owed }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.incarnation.is_some()
+    }
+
+    pub fn has_accepted(&self) -> bool {
+        self.accepted
+    }
+
+    /// Asks again for what is missing, or just for a sign of life.
+    pub fn ask(&mut self) {
+        if !self.accepted {
+            self.owed.hello = Some(Turn::Ask);
+        }
+        self.owed.accept = Some(Turn::Ask);
+    }
+
+    /// A `Hello` may be stale, so it changes nothing but what is owed.
+    fn on_hello(&mut self, version: u8, turn: Turn, nonce: u64) -> News {
+        if turn == Turn::Ask {
+            self.owed.hello.get_or_insert(Turn::Reply);
+        }
+        if version != WIRE_VERSION {
+            return News::Fault(Fault::WireVersion { theirs: version });
+        }
+        self.nonce = nonce;
+        self.owed.terms = true;
+        self.owed.identity = true;
+        News::Nothing
+    }
+}
+
 #[derive(Debug)]
-pub(crate) struct Handshake<const CAP: usize> {
+pub(crate) struct Handshake {
     profile: Profile,
-    /// By id. This node has an entry too, which is known and accepted from the start.
-    peers: Vec<Peer, CAP>,
     /// Known once every incarnation is.
     session: Option<u64>,
+    /// How many peers have yet to accept it.
     unaccepted: u16,
 }
 
-impl<const CAP: usize> Handshake<CAP> {
-    pub fn new(profile: Profile) -> Self {
-        let greeted =
-            || Peer { owed: Owed { hello: Some(Turn::Ask), ..Owed::default() }, ..Peer::default() };
-        let peers = (0..profile.cluster_size).map(|_| greeted()).collect();
-        let mut handshake = Self { profile, peers, session: None, unaccepted: 0 };
-        handshake.learn(profile.id, profile.incarnation);
+impl Handshake {
+    /// `nodes` are in order of id, with one for this node.
+    pub fn new<'a>(profile: Profile, nodes: impl Iterator<Item = &'a mut Acquaintance>) -> Self {
+        let mut handshake = Self { profile, session: None, unaccepted: 0 };
+        handshake.renew(nodes);
         handshake
+    }
+
+    /// Another incarnation makes another session, which every peer must accept anew.
+    pub fn renew<'a>(&mut self, nodes: impl Iterator<Item = &'a mut Acquaintance>) {
+        let mut digest = Some(Digest::new());
+        for (index, node) in nodes.enumerate() {
+            node.accepted = index == self.profile.id.index();
+            node.owed.accept = Some(Turn::Ask);
+            if node.accepted {
+                node.incarnation = Some(self.profile.incarnation);
+            }
+            match (&mut digest, node.incarnation) {
+                (Some(digest), Some(incarnation)) => digest.add(incarnation.0),
+                _ => digest = None,
+            }
+        }
+        self.unaccepted = self.profile.cluster_size - 1;
+        self.session = digest.map(|mut digest| {
+            digest.add(self.profile.algorithm_digest());
+            digest.add(self.profile.configuration);
+            digest.finish()
+        });
     }
 
     /// The session, once every peer has accepted it. It never changes after that.
@@ -103,122 +163,62 @@ impl<const CAP: usize> Handshake<CAP> {
         self.session.filter(|_| self.unaccepted == 0)
     }
 
-    pub fn is_accepted_by(&self, peer: NodeId) -> bool {
-        self.peers[peer.index()].accepted
-    }
-
-    /// The peer most to blame that the handshake is not over.
-    pub fn missing(&self) -> Option<NodeId> {
-        if self.agreed().is_some() {
-            return None;
-        }
-        let unknown = self.peers.iter().position(|peer| peer.incarnation.is_none());
-        let index = unknown.or_else(|| self.peers.iter().position(|peer| !peer.accepted))?;
-        Some(NodeId(index as u16))
-    }
-
     /// What `peer`'s answers must be tied to.
-    pub fn nonce(&self, peer: NodeId) -> u64 {
-        nonce(self.profile.incarnation, self.peers[peer.index()].incarnation)
+    pub fn nonce(&self, peer: &Acquaintance) -> u64 {
+        nonce(self.profile.incarnation, peer.incarnation)
     }
 
-    /// Asks again for what is missing from `peer`, or just for a sign of life.
-    pub fn ask(&mut self, peer: NodeId) {
-        let peer = &mut self.peers[peer.index()];
-        if !peer.accepted {
-            peer.owed.hello = Some(Turn::Ask);
-        }
-        peer.owed.accept = Some(Turn::Ask);
-    }
-
-    pub fn receive(&mut self, from: NodeId, greeting: Greeting) -> News {
+    pub fn receive(&mut self, peer: &mut Acquaintance, greeting: Greeting) -> News {
         match greeting {
-            Greeting::Hello { version, turn, nonce } => self.on_hello(from, version, turn, nonce),
+            Greeting::Hello { version, turn, nonce } => peer.on_hello(version, turn, nonce),
             Greeting::Terms { terms, refused } => {
                 let fault = self.profile.difference(terms).or(refused.then_some(Fault::Refused));
                 fault.map_or(News::Answered, News::Fault)
             }
-            Greeting::Identity { incarnation } => self.on_identity(from, Incarnation(incarnation)),
-            Greeting::Accept { turn, session } => self.on_accept(from, turn, session),
+            Greeting::Identity { incarnation } => self.on_identity(peer, Incarnation(incarnation)),
+            Greeting::Accept { turn, session } => self.on_accept(peer, turn, session),
         }
     }
 
-    /// A `Hello` may be stale, so it changes nothing but what is owed.
-    fn on_hello(&mut self, from: NodeId, version: u8, turn: Turn, nonce: u64) -> News {
-        let peer = &mut self.peers[from.index()];
-        if turn == Turn::Ask {
-            peer.owed.hello.get_or_insert(Turn::Reply);
-        }
-        if version != WIRE_VERSION {
-            return News::Fault(Fault::WireVersion { theirs: version });
-        }
-        peer.nonce = nonce;
-        peer.owed.terms = true;
-        peer.owed.identity = true;
-        News::Nothing
-    }
-
-    fn on_identity(&mut self, from: NodeId, incarnation: Incarnation) -> News {
-        if self.peers[from.index()].incarnation == Some(incarnation) {
+    fn on_identity(&self, peer: &mut Acquaintance, incarnation: Incarnation) -> News {
+        if peer.incarnation == Some(incarnation) {
             return News::Nothing;
         }
         if self.agreed().is_some() {
             return News::Fault(Fault::Restarted);
         }
-        self.learn(from, incarnation);
-        News::Nothing
+        peer.incarnation = Some(incarnation);
+        News::NewBoot
     }
 
-    fn on_accept(&mut self, from: NodeId, turn: Turn, session: u64) -> News {
+    fn on_accept(&mut self, peer: &mut Acquaintance, turn: Turn, session: u64) -> News {
         if self.session != Some(session) {
             return News::Nothing;
-        }
-        let peer = &mut self.peers[from.index()];
-        if !peer.accepted {
-            peer.accepted = true;
-            self.unaccepted -= 1;
         }
         if turn == Turn::Ask {
             peer.owed.accept.get_or_insert(Turn::Reply);
         }
-        News::Answered
-    }
-
-    /// Another incarnation makes another session, which every peer must accept anew.
-    fn learn(&mut self, id: NodeId, incarnation: Incarnation) {
-        self.peers[id.index()].incarnation = Some(incarnation);
-        self.session = self.digest_session();
-        self.unaccepted = self.profile.cluster_size - 1;
-        for peer in &mut self.peers {
-            peer.accepted = false;
-            peer.owed.accept = Some(Turn::Ask);
+        if peer.accepted {
+            return News::Answered;
         }
-        let own = &mut self.peers[self.profile.id.index()];
-        own.accepted = true;
-        own.owed = Owed::default();
-    }
-
-    fn digest_session(&self) -> Option<u64> {
-        let mut digest = Digest::new();
-        digest.add(self.profile.algorithm_digest());
-        digest.add(self.profile.configuration);
-        for peer in &self.peers {
-            digest.add(peer.incarnation?.0);
-        }
-        Some(digest.finish())
+        peer.accepted = true;
+        self.unaccepted -= 1;
+        News::Accepted
     }
 
     /// The next greeting for a peer, and the nonce that answers are tied to.
-    pub fn next_greeting(&mut self, to: NodeId) -> Option<(Greeting, u64)> {
-        let (own, ready) = (self.profile.incarnation, self.agreed().is_some());
-        let peer = &mut self.peers[to.index()];
+    pub fn next_greeting(&self, peer: &mut Acquaintance) -> Option<(Greeting, u64)> {
+        let own = self.profile.incarnation;
         let greeting = if let Some(turn) = peer.owed.hello.take() {
-            Greeting::Hello { version: WIRE_VERSION, turn, nonce: nonce(own, peer.incarnation) }
+            Greeting::Hello { version: WIRE_VERSION, turn, nonce: self.nonce(peer) }
         } else if core::mem::take(&mut peer.owed.terms) {
             // The boot that this node runs with has accepted it, which fixes the nonce that it uses.
             let is_known =
                 peer.incarnation.is_some_and(|known| peer.nonce == nonce(known, Some(own)));
-            Greeting::Terms { terms: self.profile.terms(), refused: ready && !is_known }
+            Greeting::Terms {
+                terms: self.profile.terms(),
+                refused: self.agreed().is_some() && !is_known,
+            }
         } else if core::mem::take(&mut peer.owed.identity) {
             Greeting::Identity { incarnation: own.0 }
         } else {

@@ -17,7 +17,7 @@ pub(crate) enum Front<'a> {
     Unreadable,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Inbox<const SIZE: usize> {
     bytes: [u8; SIZE],
     /// The place of `bytes[0]` in the stream, which is always the start of a message.
@@ -29,7 +29,7 @@ pub(crate) struct Inbox<const SIZE: usize> {
 }
 
 impl<const SIZE: usize> Inbox<SIZE> {
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Self { bytes: [0; SIZE], start: 0, len: 0, early: Vec::new() }
     }
 

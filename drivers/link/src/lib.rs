@@ -12,6 +12,7 @@ mod inbox;
 mod link;
 mod outbox;
 mod output;
+mod slot;
 
 pub use capacity::{smallest_inbox, smallest_outbox};
 pub use config::{Config, Incarnation};
@@ -20,3 +21,4 @@ pub use frame::{MAX_FRAME, MIN_FRAME, WIRE_VERSION};
 pub use link::Link;
 pub use mutex_core::{Fence, NodeId, Protocol, Status};
 pub use output::{Fault, Output, Receipt};
+pub use slot::Slot;

@@ -1,5 +1,7 @@
 //! The half of a link that steps the algorithm.
 
+use core::ops::DerefMut;
+
 use mutex_core::{Action, Event, Fence, NodeId, Protocol, Status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,7 +11,7 @@ use crate::frame::Segment;
 use crate::handshake::Profile;
 use crate::inbox::Front;
 use crate::{
-    Config, ConfigError, Error, Fault, Incarnation, Output, Receipt, smallest_inbox,
+    Config, ConfigError, Error, Fault, Incarnation, Output, Receipt, Slot, smallest_inbox,
     smallest_outbox,
 };
 
@@ -18,33 +20,43 @@ use crate::{
 /// Give it input with [`receive`](Self::receive), [`request`](Self::request) and the like, in any
 /// order, and call [`poll`](Self::poll) until it says to wait.
 ///
-/// `CAP` is the largest cluster that it has room for. `OUTBOX` and `INBOX` are the bytes that it keeps
-/// per peer: at least [`smallest_outbox`] and [`smallest_inbox`]. The defaults suit every algorithm of
-/// this project with its default `CAP`. Nodes need not agree on any of the three.
+/// `S` holds one [`Slot`] per node of the cluster: a `Vec`, or a `&mut` slice of an array.
 #[derive(Debug)]
-pub struct Link<P, const CAP: usize = 32, const OUTBOX: usize = 1280, const INBOX: usize = OUTBOX> {
+pub struct Link<P, S> {
     node: P,
-    endpoint: Endpoint<CAP, OUTBOX, INBOX>,
+    endpoint: Endpoint<S>,
     /// A grant that `poll` has yet to report.
     granted: Option<Fence>,
     /// The user has let go, but the algorithm is not told until there is room to send to this peer.
     release_waits_for: Option<NodeId>,
 }
 
-impl<P, const CAP: usize, const OUTBOX: usize, const INBOX: usize> Link<P, CAP, OUTBOX, INBOX>
+impl<P, S, const OUTBOX: usize, const INBOX: usize> Link<P, S>
 where
     P: Protocol<Message: Serialize + DeserializeOwned>,
+    S: DerefMut<Target = [Slot<OUTBOX, INBOX>]>,
 {
     /// Wraps a newly built node. Never pass a restored one: its messages in flight are gone.
     ///
     /// # Errors
     ///
-    /// The cluster is larger than `CAP`, a buffer is too small for the algorithm, the node is not idle,
-    /// or `config` is out of range.
-    pub fn new(node: P, incarnation: Incarnation, config: Config) -> Result<Self, ConfigError> {
-        let cluster_size = mutex_core::ConfigError::check_size(node.cluster_size().into(), CAP)?;
+    /// There are fewer slots than nodes, they are too small for the algorithm, the node is not idle, or
+    /// `config` is out of range.
+    pub fn new(
+        node: P,
+        incarnation: Incarnation,
+        config: Config,
+        slots: S,
+    ) -> Result<Self, ConfigError> {
+        let cluster_size = node.cluster_size();
         mutex_core::ConfigError::check_member(node.id(), cluster_size)?;
         config.check()?;
+        if slots.len() < cluster_size.into() {
+            return Err(ConfigError::TooFewSlots {
+                given: slots.len(),
+                needed: cluster_size.into(),
+            });
+        }
         if OUTBOX < smallest_outbox::<P>() {
             return Err(ConfigError::OutboxTooSmall {
                 given: OUTBOX,
@@ -61,7 +73,7 @@ where
         let profile = Profile { id, incarnation, cluster_size, algorithm, configuration };
         Ok(Self {
             node,
-            endpoint: Endpoint::new(profile, config),
+            endpoint: Endpoint::new(profile, config, slots),
             granted: None,
             release_waits_for: None,
         })
@@ -206,11 +218,14 @@ where
         Ok(())
     }
 
+    /// Stages a message for one peer, or for all.
     fn stage(&mut self, to: Option<NodeId>, message: &P::Message) -> Result<(), Error> {
-        let len = postcard::to_slice(message, self.endpoint.scratch())
-            .map_err(|_| Error::Oversized)?
-            .len();
-        self.endpoint.stage(to, len)
+        let encoded = postcard::to_slice(message, self.endpoint.scratch());
+        let len = encoded.map_err(|_| Error::Oversized)?.len();
+        match to {
+            Some(to) => self.endpoint.stage(to, len),
+            None => self.endpoint.peers().try_for_each(|to| self.endpoint.stage(to, len)),
+        }
     }
 
     /// Takes the steps that have waited for room.

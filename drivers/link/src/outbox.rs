@@ -4,7 +4,7 @@ use crate::capacity::leaves_room_for_request;
 use crate::frame::split_message;
 
 /// Messages are staged first, and join the stream only if the whole step commits.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Outbox<const SIZE: usize> {
     bytes: [u8; SIZE],
     /// The place of `bytes[0]` in the stream, which is always the start of a message.
@@ -20,7 +20,7 @@ pub(crate) struct Outbox<const SIZE: usize> {
 }
 
 impl<const SIZE: usize> Outbox<SIZE> {
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Self {
             bytes: [0; SIZE],
             start: 0,
@@ -31,6 +31,11 @@ impl<const SIZE: usize> Outbox<SIZE> {
             staged_len: 0,
             staged_messages: 0,
         }
+    }
+
+    /// The bytes of an outbox that is not in use.
+    pub fn as_scratch(&mut self) -> &mut [u8] {
+        &mut self.bytes
     }
 
     /// The highest acknowledgement so far.

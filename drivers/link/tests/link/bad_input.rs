@@ -2,7 +2,7 @@
 
 use mutex_link::{
     Config, ConfigError, Error, Fault, Incarnation, Link, MAX_FRAME, NodeId, Protocol, Receipt,
-    Status, smallest_inbox, smallest_outbox,
+    Slot, Status, smallest_inbox, smallest_outbox,
 };
 use proptest::prelude::*;
 use ricart_agrawala::{Event, Variant};
@@ -105,17 +105,14 @@ fn the_constructor_names_what_is_wrong() {
     let (node, boot, good) =
         (|| Node::new(NodeId(0), 3).unwrap(), Incarnation(0), Config::default());
 
-    let error = Link::<_, 3, { OUT - 1 }, IN>::new(node(), boot, good).err();
+    let error = Link::new(node(), boot, good, vec![Slot::<{ OUT - 1 }, IN>::new(); 3]).err();
     assert_eq!(error, Some(ConfigError::OutboxTooSmall { given: OUT - 1, needed: OUT }));
-    let error = Link::<_, 3, OUT, { IN - 1 }>::new(node(), boot, good).err();
+    let error = Link::new(node(), boot, good, vec![Slot::<OUT, { IN - 1 }>::new(); 3]).err();
     assert_eq!(error, Some(ConfigError::InboxTooSmall { given: IN - 1, needed: IN }));
-    let error = Link::<_, 2, OUT, IN>::new(node(), boot, good).err();
-    assert_eq!(
-        error,
-        Some(mutex_core::ConfigError::AboveCapacity { cluster_size: 3, capacity: 2 }.into())
-    );
+    let error = Link::new(node(), boot, good, vec![Slot::<OUT, IN>::new(); 2]).err();
+    assert_eq!(error, Some(ConfigError::TooFewSlots { given: 2, needed: 3 }));
 
-    let build = |node, config| Link::<_, 3, OUT, IN>::new(node, boot, config).err();
+    let build = |node, config| Link::new(node, boot, config, vec![Slot::<OUT, IN>::new(); 3]).err();
     assert_eq!(build(node(), good), None);
     assert_eq!(
         build(node(), with_frames_of(15)),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::num::NonZeroU16;
 
 use mutex_core::Tree;
-use mutex_link::{Config, Fault, Incarnation, Link, MAX_FRAME, MIN_FRAME, NodeId};
+use mutex_link::{Config, Fault, Incarnation, MAX_FRAME, MIN_FRAME, NodeId};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
@@ -102,7 +102,7 @@ macro_rules! conformance {
             type Node = ::$algorithm::Node<{ super::CAP }>;
 
             #[test]
-            fn conforms_with_the_default_buffers() {
+            fn conforms_with_the_usual_buffers() {
                 super::conforms(|$id, $size, boot, config| super::roomy::<Node>($node.unwrap(), boot, config));
             }
 
@@ -138,9 +138,8 @@ fn line(size: u16) -> Tree<CAP> {
 }
 
 #[test]
-fn the_largest_default_message_fits_the_default_buffers_and_the_smallest_frames() {
+fn the_largest_default_message_fits_the_usual_buffers_and_the_smallest_frames() {
     let node = |id| suzuki_kasami::Node::<32>::new(id, 32).unwrap();
-    assert!(Link::<_>::new(node(NodeId(0)), Incarnation(0), Config::default()).is_ok());
     let mut network =
         Network::new(32, move |id, boot| roomy(node(id), boot, with_frames_of(MIN_FRAME)))
             .in_storm(1);

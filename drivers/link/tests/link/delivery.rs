@@ -1,6 +1,8 @@
 //! What goes on the wire, and when.
 
-use mutex_link::{Config, Fault, Incarnation, Link, MAX_FRAME, MIN_FRAME, NodeId, Output, Receipt};
+use mutex_link::{
+    Config, Fault, Incarnation, Link, MAX_FRAME, MIN_FRAME, NodeId, Output, Receipt, Slot,
+};
 
 use crate::network::{Datagram, Network, with_frames_of};
 use crate::protocols::{Order, Puppet};
@@ -165,7 +167,8 @@ fn an_old_segment_whose_offset_has_come_round_again_is_discarded() {
 #[test]
 fn a_transport_slower_than_the_timeout_still_gets_to_receive() {
     let node = ricart_agrawala::Node::<13>::new(NodeId(0), 13).unwrap();
-    let mut link = Link::<_>::new(node, Incarnation(0), Config::default()).unwrap();
+    let mut link =
+        Link::new(node, Incarnation(0), Config::default(), vec![Slot::<1280>::new(); 13]).unwrap();
     let waits = (0..130).filter(|call| matches!(link.poll(call * 600), Output::Wait { .. }));
     assert!(waits.count() >= 5);
 }

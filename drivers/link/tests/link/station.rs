@@ -3,7 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mutex_core::{Action, Event};
-use mutex_link::{Config, Error, Incarnation, Link, NodeId, Output, Protocol, Receipt, Status};
+use mutex_link::{
+    Config, Error, Incarnation, Link, NodeId, Output, Protocol, Receipt, Slot, Status,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -100,11 +102,12 @@ where
     P: Protocol<Message: Serialize + DeserializeOwned> + 'static,
 {
     let empty = vec![Tally::default(); node.cluster_size().into()];
+    let slots = vec![Slot::<OUTBOX, INBOX>::new(); empty.len()];
     let node = Audited { node, ledger: Ledger { sent: empty.clone(), handled: empty } };
-    Box::new(Link::<_, 32, OUTBOX, INBOX>::new(node, boot, config).unwrap())
+    Box::new(Link::new(node, boot, config, slots).unwrap())
 }
 
-/// A station with the default buffers.
+/// A station with the buffers that the documentation suggests.
 pub fn roomy<P>(node: P, boot: Incarnation, config: Config) -> Box<dyn Station>
 where
     P: Protocol<Message: Serialize + DeserializeOwned> + 'static,
@@ -124,7 +127,8 @@ macro_rules! tight {
 }
 pub(crate) use tight;
 
-impl<P, const OUTBOX: usize, const INBOX: usize> Station for Link<Audited<P>, 32, OUTBOX, INBOX>
+impl<P, const OUTBOX: usize, const INBOX: usize> Station
+    for Link<Audited<P>, Vec<Slot<OUTBOX, INBOX>>>
 where
     P: Protocol<Message: Serialize + DeserializeOwned>,
 {
