@@ -8,6 +8,7 @@ mod worker;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -29,6 +30,11 @@ pub trait Transport {
     ) -> Result<Box<dyn Lock>>
     where
         P: Protocol<Message: Serialize + DeserializeOwned + Send> + Send + 'static;
+
+    /// The job fails if it takes longer than this.
+    fn time_limit(&self) -> Duration {
+        Duration::MAX
+    }
 }
 
 /// A connected node, which answers its peers in the background.
@@ -79,7 +85,7 @@ enum Algorithm {
 pub fn run<const ENTRIES: u32>(job: &Job<ENTRIES>, transport: &impl Transport) -> ExitCode {
     let outcome = match (job.worker, &job.file) {
         (Some(id), Some(file)) => worker::work(job, mutex_core::NodeId(id), file, transport),
-        _ => supervisor::supervise(job),
+        _ => supervisor::supervise(job, transport.time_limit()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -16,7 +16,8 @@ use super::{Algorithm, Job};
 /// The job is stuck if no worker reports, and the counter stands still, for this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) fn supervise<const E: u32>(job: &Job<E>) -> Result<()> {
+pub(super) fn supervise<const E: u32>(job: &Job<E>, time_limit: Duration) -> Result<()> {
+    let deadline = Instant::now().checked_add(time_limit);
     let mut algorithms =
         job.algorithm.as_ref().map_or(Algorithm::value_variants(), std::slice::from_ref);
     if job.no_lock {
@@ -29,7 +30,7 @@ pub(super) fn supervise<const E: u32>(job: &Job<E>) -> Result<()> {
     for algorithm in algorithms {
         let value = algorithm.to_possible_value().context("an algorithm has no name")?;
         let Outcome { actual, messages, handoffs, elapsed } =
-            Workers::start(job)?.run(value.get_name())?;
+            Workers::start(job, deadline)?.run(value.get_name())?;
         println!(
             "{:<16} {expected:>9} {actual:>10} {:>15.2} {:>12.0}",
             if job.no_lock { "no lock" } else { value.get_name() },
@@ -56,16 +57,18 @@ struct Workers {
     /// Each line that a worker prints, and `None` when it ends.
     reports: Receiver<(u16, Option<String>)>,
     counter: NamedTempFile,
+    deadline: Option<Instant>,
 }
 
 impl Workers {
-    fn start<const E: u32>(job: &Job<E>) -> Result<Self> {
+    fn start<const E: u32>(job: &Job<E>, deadline: Option<Instant>) -> Result<Self> {
         let (sender, reports) = channel();
         let mut workers = Self {
             children: Vec::new(),
             inputs: Vec::new(),
             reports,
             counter: NamedTempFile::new()?,
+            deadline,
         };
         write_counter(workers.counter.as_file_mut(), 0)?;
         for id in 0..job.nodes {
@@ -116,9 +119,13 @@ impl Workers {
         let mut answers = Vec::new();
         let mut progress = read_counter(self.counter.as_file_mut())?;
         while answers.len() < self.children.len() {
-            match self.reports.recv_timeout(PATIENCE) {
+            let left = self
+                .deadline
+                .map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+            match self.reports.recv_timeout(PATIENCE.min(left)) {
                 Ok((id, Some(answer))) => answers.push((id, answer)),
                 Ok((id, None)) => bail!("node {id} ended early"),
+                Err(_) if left <= PATIENCE => bail!("the time limit has passed"),
                 Err(_) => {
                     let count = read_counter(self.counter.as_file_mut())?;
                     ensure!(
