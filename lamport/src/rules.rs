@@ -104,16 +104,17 @@ impl<const CAP: usize> Algorithm for Lamport<CAP> {
             "it arrives after a later message, so the link is not ordered",
         )?;
         match message {
-            Request(_) => {
-                Flaw::impossible_if(self.queued.contains(from), "its last request is still open")
-            }
+            Request(_) => Flaw::impossible_if(
+                self.queued.contains(from),
+                "the sender's last request is still open",
+            ),
             Reply(_) => {
                 Flaw::impossible_if(self.clock == Clock::default(), "this node has never asked")
             }
             Release(..) => {
-                Flaw::impossible_if(!self.queued.contains(from), "it has no open request")?;
+                Flaw::impossible_if(!self.queued.contains(from), "the sender has no open request")?;
                 let behind = self.own.is_some() && !self.ahead.contains(from);
-                Flaw::impossible_if(behind, "its request is behind this node's")
+                Flaw::impossible_if(behind, "the sender's request is behind this node's")
             }
         }
     }

@@ -104,13 +104,16 @@ impl<const CAP: usize> Algorithm for NeilsenMizuno<CAP> {
         match *message {
             Request(origin) => {
                 Flaw::out_of_range_if(!local.is_peer(origin), "origin")?;
-                Flaw::impossible_if(self.leaves_tree(from), "it is not a neighbour in the tree")?;
+                Flaw::impossible_if(
+                    self.leaves_tree(from),
+                    "the sender is not a neighbour in the tree",
+                )?;
                 Flaw::impossible_if(
                     self.next == Some(origin),
                     "its origin is next in line already",
                 )?;
                 let turns_back = self.variant == Variant::Textbook && self.last == Some(from);
-                Flaw::impossible_if(turns_back, "the end of the line is on its side")
+                Flaw::impossible_if(turns_back, "the end of the line is on the sender's side")
             }
             Token(fence) => {
                 Flaw::impossible_if(!local.is_waiting(), "no request awaits it")?;

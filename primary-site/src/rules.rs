@@ -95,15 +95,21 @@ impl<const CAP: usize> Algorithm for PrimarySite<CAP> {
         match *message {
             Request => {
                 Flaw::impossible_if(!self.is_primary(local), "this node is not the primary")?;
-                Flaw::impossible_if(self.queue.contains(from), "its last request is still open")
+                Flaw::impossible_if(
+                    self.queue.contains(from),
+                    "the sender's last request is still open",
+                )
             }
             Grant(fence) => {
-                Flaw::impossible_if(from != self.primary, "it is not the primary")?;
+                Flaw::impossible_if(from != self.primary, "the sender is not the primary")?;
                 Flaw::impossible_if(!local.is_waiting(), "no request awaits it")?;
                 local.check_fresh(fence)
             }
             Release(fence) => {
-                Flaw::impossible_if(self.holder != Some(from), "it does not have the lock")?;
+                Flaw::impossible_if(
+                    self.holder != Some(from),
+                    "the sender does not have the lock",
+                )?;
                 local.check_fresh(fence)
             }
         }

@@ -100,13 +100,19 @@ impl<const CAP: usize> Algorithm for Raymond<CAP> {
         message: &RaymondMessage,
         local: &Local,
     ) -> Result<(), Flaw> {
-        Flaw::impossible_if(!self.neighbours.contains(from), "it is not a neighbour in the tree")?;
+        Flaw::impossible_if(
+            !self.neighbours.contains(from),
+            "the sender is not a neighbour in the tree",
+        )?;
         let has_token = self.toward_token == Some(from);
         match *message {
             Request => {
-                Flaw::impossible_if(self.queue.contains(from), "its last request is still open")?;
+                Flaw::impossible_if(
+                    self.queue.contains(from),
+                    "the sender's last request is still open",
+                )?;
                 // Once asked, it may have sent the token, and this request has overtaken it.
-                Flaw::impossible_if(has_token && !self.asked, "the token is on its side")
+                Flaw::impossible_if(has_token && !self.asked, "the token is on the sender's side")
             }
             Token(fence) => {
                 Flaw::impossible_if(!(has_token && self.asked), "no request awaits it")?;

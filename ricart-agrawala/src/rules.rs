@@ -131,7 +131,7 @@ impl<const CAP: usize> Algorithm for RicartAgrawala<CAP> {
                 self.numbering.check(timestamp, local)?;
                 Flaw::impossible_if(
                     self.deferred.contains(from),
-                    "its last request is still open",
+                    "the sender's last request is still open",
                 )?;
                 Flaw::impossible_if(
                     permitted && !self.retains() && !self.goes_before(from, timestamp, local),

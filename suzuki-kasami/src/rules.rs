@@ -175,7 +175,7 @@ impl<const CAP: usize> Algorithm for SuzukiKasami<CAP> {
                     (is_new && self.is_unserved(from, token))
                         || self.variant.runs_ahead(number, token.served[from.index()])
                 });
-                Flaw::impossible_if(ahead, "its last request is still open")
+                Flaw::impossible_if(ahead, "the sender's last request is still open")
             }
             Message::Token(token, fence) => {
                 self.check_token(token, local)?;
