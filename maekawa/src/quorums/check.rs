@@ -48,27 +48,43 @@ pub enum Defect<const CAP: usize> {
 /// compares all the quorums chosen under every combination of failures, which is a proof. So check a
 /// rule at its small sizes as well as at the one you use.
 ///
-/// It is meant for tests: it asks for N²/2 quorums, and takes 48 KB of stack.
+/// It is meant for tests: it asks for about N²/128 quorums, and takes 48 KB of stack beside a few
+/// words per unit of `CAP`.
 ///
 /// # Errors
 ///
 /// The first defect that it finds.
 pub fn check<const CAP: usize>(system: &impl QuorumSystem) -> Result<(), Defect<CAP>> {
     let size = ConfigError::check_size(system.cluster_size().into(), CAP)?;
-    let usual = |node| ask(system, node, NodeSet::new())?.ok_or(Defect::NoQuorum(node));
     for node in (0..size).map(NodeId) {
-        let choice = usual(node)?;
-        for earlier in (0..node.0).map(NodeId) {
-            let members = system.quorum(earlier, |_| true);
-            if !members.into_iter().flatten().any(|member| choice.quorum.contains(member)) {
-                return Err(Defect::Disjoint(usual(earlier)?, choice));
-            }
-        }
+        let choice = usual(system, node)?;
         if let Some(other) = ask(system, node, choice.quorum.clone())? {
             return Err(Defect::Disjoint(choice, other));
         }
     }
+    if let Some((first, second)) = usual_pair_that_misses::<CAP>(system, size) {
+        return Err(Defect::Disjoint(usual(system, first)?, usual(system, second)?));
+    }
     if size <= EXHAUSTIVE_LIMIT { check_every_failure(system, size) } else { Ok(()) }
+}
+
+/// Compares each quorum with a batch of 64 at once, one bit for each.
+fn usual_pair_that_misses<const CAP: usize>(
+    system: &impl QuorumSystem,
+    size: u16,
+) -> Option<(NodeId, NodeId)> {
+    let members = |node| system.quorum(NodeId(node), |_| true).into_iter().flatten();
+    (0..size).step_by(64).find_map(|start| {
+        let (mut askers, mut batch) = ([0u64; CAP], 0);
+        for (bit, node) in (start..size).take(64).enumerate() {
+            batch |= 1 << bit;
+            members(node).for_each(|member| askers[member.index()] |= 1 << bit);
+        }
+        (start..size).find_map(|node| {
+            let missed = members(node).fold(batch, |rest, member| rest & !askers[member.index()]);
+            (missed != 0).then(|| (NodeId(node), NodeId(start + missed.trailing_zeros() as u16)))
+        })
+    })
 }
 
 /// Sets of nodes are bit masks here.
@@ -99,6 +115,13 @@ fn check_every_failure<const CAP: usize>(
 
 fn subsets(mask: u16) -> impl Iterator<Item = u16> {
     successors(Some(mask), move |subset| Some(subset.checked_sub(1)? & mask))
+}
+
+fn usual<const CAP: usize>(
+    system: &impl QuorumSystem,
+    node: NodeId,
+) -> Result<Choice<CAP>, Defect<CAP>> {
+    ask(system, node, NodeSet::new())?.ok_or(Defect::NoQuorum(node))
 }
 
 fn ask<const CAP: usize>(

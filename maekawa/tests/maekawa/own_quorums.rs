@@ -119,6 +119,19 @@ fn trap_half_is_not_a_majority() {
 }
 
 #[test]
+fn the_check_finds_the_one_bad_pair_in_a_large_cluster() {
+    let rule = Rule(200, |node, up| match node {
+        127 => if_up(&[0], up),
+        199 => if_up(&[1], up),
+        _ => if_up(&[0, 1], up),
+    });
+    assert_eq!(
+        quorums::check::<200>(&rule).unwrap_err().to_string(),
+        "node 199's quorum {1} and node 127's quorum {0} have no node in common"
+    );
+}
+
+#[test]
 fn the_check_finds_a_bad_fallback_in_a_large_cluster() {
     let rule = Rule(30, |_, up| if_up(&[0, 1], up).or(if_up(&[28, 29], up)));
     assert!(matches!(quorums::check::<32>(&rule), Err(Defect::Disjoint(..))));
