@@ -8,7 +8,7 @@
 
 use mutex_core::{Algorithm, ConfigError, Context, Fence, Flaw, Lifecycle, Local, Message, NodeId};
 use mutex_sim::{Cluster, Load, assert_conforms, messages_per_entry, schedules};
-use proptest::test_runner::TestRunner;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde::{Deserialize, Serialize};
 
 const DESK: NodeId = NodeId(0);
@@ -123,17 +123,21 @@ fn main() {
     println!("conforms: {:?}", assert_conforms(relay, most_overtakes));
 
     // A property of one's own, over random schedules. `proptest!` and quickcheck work as well.
-    TestRunner::deterministic()
-        .run(&schedules(), |schedule| {
-            let mut cluster = Cluster::new(4, relay)?;
-            cluster.run(&schedule)?;
-            proptest::prop_assert_eq!(
-                cluster.nodes().iter().filter(|node| node.algorithm().has_baton).count(),
-                1
-            );
-            Ok(())
-        })
-        .expect("there is one baton when the network is silent");
+    TestRunner::new(Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })
+    .run(&schedules(), |schedule| {
+        let mut cluster = Cluster::new(4, relay)?;
+        cluster.run(&schedule)?;
+        proptest::prop_assert_eq!(
+            cluster.nodes().iter().filter(|node| node.algorithm().has_baton).count(),
+            1
+        );
+        Ok(())
+    })
+    .expect("there is one baton when the network is silent");
 
     println!("{:.2} messages per entry at 5 nodes", messages_per_entry(relay, 5, Load::Saturated));
 }
