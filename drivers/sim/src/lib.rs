@@ -3,6 +3,8 @@
 mod cluster;
 mod conformance;
 mod contract;
+#[cfg(feature = "faults")]
+pub mod faults;
 mod monitor;
 mod nodes;
 mod schedule;

@@ -3,6 +3,7 @@
 //! It knows nothing of locks. Inputs change its state and queue [`Effect`]s, which the caller drains.
 
 mod candidate;
+mod learning;
 mod lease;
 mod message;
 mod peers;
@@ -242,7 +243,7 @@ impl Membership {
         }
         Flaw::impossible_if(ack.sent > self.now, "it answers a heartbeat that was not sent")?;
         self.highest = self.highest.max(ack.promised);
-        self.promises.learn(from, ack.promised);
+        self.promises.learn(self.now, from, &ack);
         if self.peers.answered(self.now, from, ack.from, ack.sent) {
             self.effects.push_back(Effect::Note(Note::Reached(from)));
         }

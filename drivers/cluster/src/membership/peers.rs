@@ -102,7 +102,7 @@ impl Peers {
         });
         if !is_old && peer.departed != Some(status.incarnation) {
             self.has_news |=
-                known != known.map(|k| Status { version: k.version, ..status }) || known.is_none();
+                known.is_none_or(|k| Status { version: status.version, ..k } != status);
             peer.status = Some((status, now));
         }
     }

@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 
 use mutex_core::NodeId;
 
-use super::message::{Ballot, Proposal, Stage};
+use super::learning::Learning;
+use super::message::{Ack, Ballot, Proposal, Stage};
 use crate::{Boot, Config, Epoch, Error, Incarnation, Members, Time};
 
 #[derive(Clone, Debug)]
@@ -17,8 +18,7 @@ pub(super) struct Promises {
     stage: Stage,
     /// For each member of `view`, the highest epoch promised without that incarnation.
     excluded: Vec<Epoch>,
-    /// Peers whose epochs a node with none stored has still to learn.
-    unlearned: Members,
+    learning: Learning,
     durable: Option<Epoch>,
     /// The write that the driver is busy with, and when it was asked for.
     storing: Option<(Epoch, Time)>,
@@ -31,7 +31,7 @@ impl Promises {
             view: None,
             stage: Stage::Outside,
             excluded: vec![Epoch::ZERO; config.roster_size.into()],
-            unlearned: if boot.stored.is_some() { Members::NONE } else { config.peers() },
+            learning: Learning::new(config, boot),
             durable: boot.stored,
             storing: None,
         }
@@ -54,7 +54,7 @@ impl Promises {
     }
 
     pub fn unlearned(&self) -> Members {
-        self.unlearned
+        self.learning.missing()
     }
 
     /// Whether this node has a stored epoch that is no lower than any it promised in an earlier run.
@@ -66,11 +66,9 @@ impl Promises {
         self.storing.map(|(_, since)| since)
     }
 
-    /// Whatever an earlier run promised, its proposer stored first, so some peer knows of it.
-    pub fn learn(&mut self, peer: NodeId, promised: Epoch) {
-        if self.unlearned.contains(peer) {
-            self.unlearned = self.unlearned.without(peer);
-            self.epoch = self.epoch.max(promised);
+    pub fn learn(&mut self, now: Time, peer: NodeId, ack: &Ack) {
+        if self.learning.hear(now, peer, ack) {
+            self.epoch = self.epoch.max(ack.promised);
         }
     }
 
@@ -97,7 +95,7 @@ impl Promises {
 
     /// The epoch that the driver should store now. One write at a time, so that none overtakes another.
     pub fn next_store(&mut self, now: Time) -> Option<Epoch> {
-        let is_due = self.unlearned.is_empty() && self.durable != Some(self.epoch);
+        let is_due = self.unlearned().is_empty() && self.durable != Some(self.epoch);
         (is_due && self.storing.is_none()).then(|| self.storing.insert((self.epoch, now)).0)
     }
 

@@ -1,0 +1,191 @@
+//! Seeded runs: users and faults at random, then healing, then a demand for progress.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use mutex_cluster::{Name, NodeId};
+use mutex_core::{ConfigError, Protocol};
+
+use super::weather::{Weather, pick};
+use super::world::Make;
+use super::{Breach, Counts, Failure, Link, Setup, Step, World};
+
+/// How long faults go on, in leases.
+const STORM_LEASES: u32 = 8;
+/// How long after healing, or after the last grant, a waiter counts as stuck.
+const PATIENCE_LEASES: u32 = 8;
+/// How often something is done to the world, per lease.
+const TURNS_PER_LEASE: u32 = 50;
+
+/// What a number of storms did, to show that they tested something.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// How many storms ran.
+    pub storms: u64,
+    /// How many faults they had.
+    pub faults: u64,
+    /// What happened in them.
+    pub counts: Counts,
+    /// The longest time from healing to a ready view of the whole roster, in leases of 1 s.
+    pub slowest_recovery: Duration,
+}
+
+/// Random storms of faults for one algorithm at one size. Equal seeds give equal runs.
+pub struct Storms<P> {
+    size: u16,
+    make: Make<P>,
+}
+
+impl<P: Protocol> Storms<P> {
+    /// `make(id, size)` builds a node of the algorithm, for any size from a majority to `size`.
+    pub fn new(size: u16, make: impl Fn(NodeId, u16) -> Result<P, ConfigError> + 'static) -> Self {
+        Self { size, make: Rc::new(make) }
+    }
+
+    /// Runs one storm for each seed.
+    ///
+    /// # Errors
+    ///
+    /// The first failure. Run `seed..seed + 1` to repeat it.
+    pub fn run(&self, seeds: Range<u64>) -> Result<Totals, Failure> {
+        let mut totals = Totals::default();
+        for seed in seeds {
+            let weather = Weather::new(self.size, seed);
+            let world = World::sharing(weather.setup, self.make.clone())?;
+            let mut storm = Storm { world, weather, rng: Rng::with_seed(seed.rotate_left(32)) };
+            totals.faults += storm.rage()?;
+            totals.slowest_recovery = totals.slowest_recovery.max(storm.heal()?);
+            storm.serve_everyone()?;
+            totals.add(storm.world.counts());
+        }
+        Ok(totals)
+    }
+}
+
+impl Totals {
+    fn add(&mut self, counts: Counts) {
+        self.storms += 1;
+        self.counts.grants += counts.grants;
+        self.counts.lost_holds += counts.lost_holds;
+        self.counts.views += counts.views;
+        self.counts.algorithm_messages += counts.algorithm_messages;
+        self.counts.upkeep_messages += counts.upkeep_messages;
+    }
+}
+
+/// The locks, each with the odds against a holder ending its hold in a turn.
+fn locks() -> [(Name, u32); 4] {
+    [("long", 150), ("medium", 30), ("short", 4), ("busy", 1)]
+        .map(|(name, odds)| (Name::new(name).expect("a short name"), odds))
+}
+
+struct Storm<P: Protocol> {
+    world: World<P>,
+    weather: Weather,
+    rng: Rng,
+}
+
+impl<P: Protocol> Storm<P> {
+    /// Returns how many faults there were.
+    fn rage(&mut self) -> Result<u64, Failure> {
+        let Setup { lease, .. } = self.weather.setup;
+        let roster = self.world.roster();
+        roster.iter().try_for_each(|node| self.world.step(self.weather.drift(node)))?;
+        // Some storms begin while the nodes are still starting.
+        let mut next_fault = lease * pick(&mut self.rng, &[0, 2, 2, 2]);
+        let end = next_fault + lease * STORM_LEASES;
+        let (mut faults, mut endings) = (0, Vec::<(Duration, Step)>::new());
+        while self.world.now() < end {
+            self.world.run(lease * self.rng.u32(..200) / (100 * TURNS_PER_LEASE))?;
+            self.use_locks()?;
+            let now = self.world.now();
+            for (_, step) in endings.extract_if(.., |(at, _)| *at <= now) {
+                self.world.step(step)?;
+            }
+            if now >= next_fault {
+                let blank = roster.iter().filter(|&node| self.world.stored(node).is_none());
+                let fault = self.weather.fault(blank.collect());
+                fault.start.into_iter().try_for_each(|step| self.world.step(step))?;
+                let ends = now + self.weather.length_of_fault();
+                endings.extend(fault.end.into_iter().map(|step| (ends, step)));
+                next_fault = now + self.weather.time_to_next_fault();
+                faults += 1;
+            }
+        }
+        Ok(faults)
+    }
+
+    fn use_locks(&mut self) -> Result<(), Failure> {
+        let node = NodeId(self.rng.u16(..self.weather.setup.size));
+        let locks = locks();
+        let (lock, _) = &locks[self.rng.usize(..locks.len())];
+        if self.world.waiters(node, lock) > self.rng.usize(..3) {
+            self.world.step(Step::Cancel(node, lock.clone()))?;
+        } else if self.rng.bool() {
+            self.world.step(Step::Request(node, lock.clone()))?;
+        }
+        for (lock, odds) in locks {
+            for node in self.world.roster().iter() {
+                if self.world.hold(node, &lock).is_some() && self.rng.u32(..odds) == 0 {
+                    let end = if self.rng.bool() { Step::Release } else { Step::Requeue };
+                    self.world.step(end(node, lock.clone()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends every fault, and returns how long it takes until all nodes are ready together.
+    fn heal(&mut self) -> Result<Duration, Failure> {
+        let (roster, setup) = (self.world.roster(), self.weather.setup);
+        self.world.step(Step::OneWay(roster, roster, Link::Up))?;
+        for node in roster.iter() {
+            let revive = if self.world.node(node).is_some() { Step::Resume } else { Step::Restart };
+            self.world.step(revive(node))?;
+            self.world.step(Step::SlowDisk(node, setup.write_time))?;
+        }
+        let straggler = |world: &World<P>| roster.iter().find(|&n| !world.is_ready_with(n, roster));
+        let took =
+            self.world.run_until(setup.lease * PATIENCE_LEASES, |w| straggler(w).is_none())?;
+        took.ok_or_else(|| self.stuck(straggler(&self.world).unwrap_or(NodeId(0))))
+    }
+
+    /// Serves the waiters that the storm left, then every node once more for each lock in turn.
+    fn serve_everyone(&mut self) -> Result<(), Failure> {
+        self.drain()?;
+        for (lock, _) in locks() {
+            for node in self.world.roster().iter() {
+                self.world.step(Step::Request(node, lock.clone()))?;
+            }
+            self.drain()?;
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<(), Failure> {
+        let (roster, locks) = (self.world.roster(), locks());
+        let places = || roster.iter().flat_map(|node| locks.iter().map(move |(l, _)| (node, l)));
+        loop {
+            while let Some((node, lock)) = places().find(|&(n, l)| self.world.hold(n, l).is_some())
+            {
+                self.world.step(Step::Release(node, lock.clone()))?;
+            }
+            let Some((waiter, _)) = places().find(|&(n, l)| self.world.waiters(n, l) > 0) else {
+                return Ok(());
+            };
+            let grants = self.world.counts().grants;
+            let patience = self.weather.setup.lease * PATIENCE_LEASES;
+            if self.world.run_until(patience, |world| world.counts().grants > grants)?.is_none() {
+                return Err(self.stuck(waiter));
+            }
+        }
+    }
+
+    fn stuck(&self, node: NodeId) -> Failure {
+        let readiness = self.world.node(node).map_or(Ok(()), |node| node.readiness());
+        self.world.failure(Breach::Stuck { node, readiness })
+    }
+}

@@ -1,0 +1,178 @@
+//! Draws a storm's setup and faults from its seed.
+//!
+//! Each storm has only some kinds of fault, in its own mix. With all kinds in every run, changes of
+//! view would be so frequent that they would cure a stuck lock before anyone saw it.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use mutex_cluster::{Epoch, Limits, Members, NodeId};
+
+use super::{Link, Setup, Step};
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Crash,
+    Leave,
+    Wipe,
+    Pause,
+    PauseAll,
+    Drift,
+    SlowDisk,
+    Partition,
+    OneWayPartition,
+    BrokenLink,
+    Replay,
+    Propose,
+}
+
+const KINDS: [Kind; 12] = [
+    Kind::Crash,
+    Kind::Leave,
+    Kind::Wipe,
+    Kind::Pause,
+    Kind::PauseAll,
+    Kind::Drift,
+    Kind::SlowDisk,
+    Kind::Partition,
+    Kind::OneWayPartition,
+    Kind::BrokenLink,
+    Kind::Replay,
+    Kind::Propose,
+];
+
+const BAD_LINKS: [Link; 10] = [
+    Link::Cut,
+    Link::Cut,
+    Link::Cut,
+    Link::Stalled,
+    Link::Stalled,
+    Link::Flaky,
+    Link::Losing("heartbeat-ack"),
+    Link::Losing("propose"),
+    Link::Losing("open"),
+    Link::Losing("released"),
+];
+
+/// Steps that start a fault, and those that end it.
+#[derive(Debug, Default)]
+pub(super) struct Fault {
+    pub start: Vec<Step>,
+    pub end: Vec<Step>,
+}
+
+pub(super) struct Weather {
+    rng: Rng,
+    pub setup: Setup,
+    kinds: Vec<Kind>,
+    /// The mean time between faults.
+    spacing: Duration,
+}
+
+impl Weather {
+    pub fn new(size: u16, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(!seed);
+        let calm = Setup::new(size);
+        let mut limits = Limits::default();
+        match rng.u8(..8) {
+            0 => limits.grants_per_epoch = rng.u32(1..10),
+            1 => limits.idle_bytes = rng.usize(1..2000),
+            2 => (limits.locks, limits.tickets) = (2, 4),
+            _ => {}
+        }
+        let setup = Setup {
+            seed,
+            limits,
+            latency: calm.lease / pick(&mut rng, &[2000, 200, 50, 25]),
+            write_time: calm.lease / pick(&mut rng, &[2000, 100, 10]),
+            stored: rng.bool().then_some(Epoch::ZERO),
+            ..calm
+        };
+        let kinds = (0..rng.usize(1..=8)).map(|_| pick(&mut rng, &KINDS)).collect();
+        let spacing = calm.lease / 10 * pick(&mut rng, &[1, 3, 6, 15]);
+        Self { rng, setup, kinds, spacing }
+    }
+
+    pub fn time_to_next_fault(&mut self) -> Duration {
+        self.spacing * self.rng.u32(..200) / 100
+    }
+
+    /// Often close to a lease, where the races are.
+    pub fn length_of_fault(&mut self) -> Duration {
+        let hundredths = pick(&mut self.rng, &[(0, 20), (60, 120), (0, 300)]);
+        self.setup.lease * self.rng.u32(hundredths.0..hundredths.1) / 100
+    }
+
+    /// Mostly at the limits of what the nodes allow for.
+    pub fn drift(&mut self, node: NodeId) -> Step {
+        let limit = self.setup.config(node).drift_ppm as i32;
+        let within = self.rng.i32(-limit..=limit);
+        Step::Drift(node, pick(&mut self.rng, &[-limit, limit, within]))
+    }
+
+    /// `blank` are the nodes with no stored epoch, which must stay fewer than a majority.
+    pub fn fault(&mut self, blank: Members) -> Fault {
+        let all = Members::all(self.setup.size);
+        let (node, other) = (self.node(), self.node());
+        let side: Members = all.iter().filter(|_| self.rng.u8(..3) == 0).collect();
+        let (side, link) = (side.with(node), pick(&mut self.rng, &BAD_LINKS));
+        let (one, two) = (Members::NONE.with(node), Members::NONE.with(other));
+        let fault = |start, end| Fault { start: vec![start], end: vec![end] };
+        let once = |step| Fault { start: vec![step], end: Vec::new() };
+        match pick(&mut self.rng, &self.kinds) {
+            Kind::Wipe if blank.with(node).len() <= all.len() / 2 => {
+                fault(Step::Wipe(node), Step::Restart(node))
+            }
+            Kind::Crash | Kind::Wipe => fault(Step::Crash(node), Step::Restart(node)),
+            Kind::Leave => fault(Step::Leave(node), Step::Restart(node)),
+            Kind::Pause => fault(Step::Pause(node), Step::Resume(node)),
+            Kind::PauseAll => Fault {
+                start: all.iter().map(Step::Pause).collect(),
+                end: all.iter().map(Step::Resume).collect(),
+            },
+            Kind::Drift => once(self.drift(node)),
+            Kind::SlowDisk => fault(
+                Step::SlowDisk(node, self.length_of_fault()),
+                Step::SlowDisk(node, self.setup.write_time),
+            ),
+            Kind::Partition => fault(
+                Step::Between(side, all - side, link),
+                Step::Between(side, all - side, Link::Up),
+            ),
+            Kind::OneWayPartition => {
+                let (from, to) = pick(&mut self.rng, &[(side, all - side), (all - side, side)]);
+                fault(Step::OneWay(from, to, link), Step::OneWay(from, to, Link::Up))
+            }
+            Kind::BrokenLink => Fault {
+                start: vec![pick(
+                    &mut self.rng,
+                    &[Step::OneWay as fn(_, _, _) -> _, Step::Between],
+                )(one, two, link)],
+                end: vec![Step::Between(one, two, Link::Up), Step::ReportLoss(node, other)],
+            },
+            Kind::Replay => once(Step::Replay(None)),
+            Kind::Propose => Fault {
+                start: vec![self.proposal(node)],
+                end: vec![self.proposal(other), self.proposal(node)],
+            },
+        }
+    }
+
+    fn proposal(&mut self, proposer: NodeId) -> Step {
+        let size = usize::from(self.setup.size);
+        let wanted = self.rng.usize(size / 2 + 1..=size);
+        let mut members = Members::NONE.with(proposer);
+        while members.len() < wanted {
+            members = members.with(self.node());
+        }
+        Step::Propose(proposer, members)
+    }
+
+    fn node(&mut self) -> NodeId {
+        NodeId(self.rng.u16(..self.setup.size))
+    }
+}
+
+pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}

@@ -1,0 +1,180 @@
+//! The driver of every node: timers, deliveries, writes, and what follows from outputs.
+
+use std::cmp::Reverse;
+use std::mem;
+use std::time::Duration;
+
+use mutex_cluster::{Boot, Cluster, Error, Incarnation, NodeId, Note, Output, Time};
+use mutex_core::Protocol;
+
+use super::World;
+use crate::faults::Breach;
+use crate::faults::failure::Entry;
+use crate::faults::host::Process;
+use crate::faults::judge::require;
+use crate::faults::network::Packet;
+
+/// A reason to look at something. Each checks whether it is still due, so none is ever withdrawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Event {
+    Arrival { from: NodeId, to: NodeId },
+    Written(NodeId),
+    Alarm(NodeId),
+}
+
+pub(super) type Sink<'a, P> = &'a mut dyn FnMut(Output<<P as Protocol>::Message>);
+
+impl<P: Protocol> World<P> {
+    pub(super) fn start(&mut self, node: NodeId) -> Result<(), Breach> {
+        let incarnation = Incarnation(self.rng.u64(..));
+        let boot = Boot { now: self.clock(node), incarnation, stored: self.stored(node) };
+        let cluster = Cluster::new(self.setup.config(node), boot, &*self.make)?;
+        let process = Process { cluster, is_paused: false, write: None, alarm: None };
+        self.hosts[node.index()].process = Some(process);
+        self.plan(self.now, Event::Alarm(node));
+        Ok(())
+    }
+
+    pub(super) fn stop(&mut self, node: NodeId) {
+        let host = &mut self.hosts[node.index()];
+        let write = host.process.take().and_then(|process| process.write);
+        if let Some((epoch, _)) = write.filter(|_| self.rng.bool()) {
+            host.disk = Some(epoch);
+        }
+        self.judge.stopped(node);
+    }
+
+    pub(super) fn plan(&mut self, at: Duration, event: Event) {
+        self.agenda.push(Reverse((at.max(self.now), event)));
+    }
+
+    /// Handles the next event, or returns `false` if there is none up to `end`.
+    pub(super) fn next_event(&mut self, end: Duration) -> Result<bool, Breach> {
+        let Some(&Reverse((at, event))) = self.agenda.peek().filter(|next| next.0.0 <= end) else {
+            return Ok(false);
+        };
+        self.agenda.pop();
+        self.now = at;
+        match event {
+            Event::Arrival { from, to } => self.deliver(from, to)?,
+            Event::Written(node) => self.finish_write(node)?,
+            Event::Alarm(node) => {
+                self.call(node, |cluster, now, out| cluster.tick(now, out));
+                self.carry_out(node)?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn deliver(&mut self, from: NodeId, to: NodeId) -> Result<(), Breach> {
+        if self.hosts[to.index()].process.as_ref().is_some_and(|process| process.is_paused) {
+            return Ok(());
+        }
+        while let Some(message) = self.network.arrival(from, to, self.now) {
+            match self.call(to, |cluster, now, out| cluster.receive(now, from, message, out)) {
+                // Limits are there to be reached, and a replayed heartbeat looks like a twin's.
+                Some(Err(
+                    Error::TableFull { .. }
+                    | Error::TooManyEarlyMessages { .. }
+                    | Error::Twin { .. },
+                ))
+                | Some(Ok(()))
+                | None => self.carry_out(to)?,
+                Some(Err(error)) => return Err(Breach::Refused { node: to, error }),
+            }
+        }
+        Ok(())
+    }
+
+    fn finish_write(&mut self, node: NodeId) -> Result<(), Breach> {
+        let host = &mut self.hosts[node.index()];
+        let write = host.awake().and_then(|p| p.write.take_if(|(_, end)| *end <= self.now));
+        let Some((epoch, _)) = write else { return Ok(()) };
+        require(host.disk < Some(epoch), node, "stored an epoch that is not above its last")?;
+        host.disk = Some(epoch);
+        let result = self.call(node, |cluster, now, out| cluster.stored(now, epoch, out));
+        result.transpose().map_err(|error| Breach::Refused { node, error })?;
+        self.carry_out(node)
+    }
+
+    /// Gives a node one input, if it is awake. Its outputs wait for [`carry_out`](Self::carry_out).
+    pub(super) fn call<T>(
+        &mut self,
+        node: NodeId,
+        input: impl FnOnce(&mut Cluster<P>, Time, Sink<'_, P>) -> T,
+    ) -> Option<T> {
+        let now = self.clock(node);
+        let process = self.hosts[node.index()].awake()?;
+        Some(input(&mut process.cluster, now, &mut |output| self.outputs.push(output)))
+    }
+
+    pub(super) fn carry_out(&mut self, node: NodeId) -> Result<(), Breach> {
+        let mut outputs = mem::take(&mut self.outputs);
+        outputs.drain(..).try_for_each(|output| self.on_output(node, output))?;
+        self.outputs = outputs;
+
+        let host = &mut self.hosts[node.index()];
+        let clock = host.clock;
+        let Some(process) = host.awake() else { return Ok(()) };
+        let deadline = process.cluster.next_deadline();
+        if process.alarm.replace(deadline) != Some(deadline) {
+            require(deadline > clock.read(self.now), node, "left a deadline that has passed")?;
+            self.plan(clock.when(deadline), Event::Alarm(node));
+        }
+        Ok(())
+    }
+
+    fn on_output(&mut self, node: NodeId, output: Output<P::Message>) -> Result<(), Breach> {
+        match output {
+            Output::Send { to, message } => {
+                require(self.roster().without(node).contains(to), node, "sent to no peer")?;
+                self.counts.algorithm_messages += u64::from(message.is_algorithm());
+                self.counts.upkeep_messages += u64::from(!message.is_algorithm());
+                let packet = (node, to, message);
+                self.network.remember(&packet, &mut self.rng);
+                self.transmit(packet);
+            }
+            Output::Granted { name, ticket, fence } => {
+                self.counts.grants += 1;
+                self.log.push(self.now, Entry::Granted(node, name.clone(), fence));
+                let read_clock = |node: NodeId| self.hosts[node.index()].clock.read(self.now);
+                self.judge.granted(node, &name, (ticket, fence), &read_clock)?;
+            }
+            Output::Lost { name, ticket } => {
+                self.counts.lost_holds += 1;
+                self.log.push(self.now, Entry::Lost(node, name.clone()));
+                self.judge.lost(node, &name, ticket)?;
+            }
+            Output::Lease { until } => self.judge.leased(node, self.clock(node), until)?,
+            Output::Store(epoch) => {
+                self.log.push(self.now, Entry::Store(node, epoch));
+                let host = &mut self.hosts[node.index()];
+                let end = self.now + host.write_time;
+                let overtaken = host.awake().and_then(|p| p.write.replace((epoch, end)));
+                require(overtaken.is_none(), node, "asked for two writes at once")?;
+                self.plan(end, Event::Written(node));
+            }
+            Output::Note(note) => self.on_note(node, note)?,
+        }
+        Ok(())
+    }
+
+    fn on_note(&mut self, node: NodeId, note: Note) -> Result<(), Breach> {
+        self.log.push(self.now, Entry::Note(node, note.clone()));
+        let Note::ViewOpened(view) = note else { return Ok(()) };
+        self.counts.views += u64::from(view.epoch > self.latest_view);
+        self.latest_view = self.latest_view.max(view.epoch);
+        // A member that has been wiped since is the only one that may be without the epoch.
+        let is_behind = |member| self.stored(member).is_some_and(|epoch| epoch < view.epoch);
+        let is_durable = !view.members.iter().any(is_behind);
+        require(is_durable, node, "opened a view that a member had not stored")
+    }
+
+    pub(super) fn transmit(&mut self, packet: Packet<P::Message>) {
+        let (from, to) = (packet.0, packet.1);
+        let due = self.now + self.setup.latency * self.rng.u32(10..=100) / 100;
+        if self.network.send(packet, due, &mut self.rng) {
+            self.plan(due, Event::Arrival { from, to });
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! A cluster in simulated time.
+
+mod engine;
+mod steps;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use mutex_cluster::{Cluster, Config, Epoch, Fence, Limits, Members, Name, NodeId, Output, Time};
+use mutex_core::{ConfigError, Protocol};
+
+use self::engine::Event;
+use super::failure::Log;
+use super::host::{Clock, Host};
+use super::judge::Judge;
+use super::network::Network;
+use super::{Breach, Failure};
+
+/// The fixed conditions of a [`World`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setup {
+    /// How many nodes there are.
+    pub size: u16,
+    /// Decides every delay, so that a run repeats exactly.
+    pub seed: u64,
+    /// Every node's lease.
+    pub lease: Duration,
+    /// Every node's limits.
+    pub limits: Limits,
+    /// A message takes from a tenth of this to all of it.
+    pub latency: Duration,
+    /// How long a write to disk takes.
+    pub write_time: Duration,
+    /// What every disk holds at first.
+    pub stored: Option<Epoch>,
+}
+
+impl Setup {
+    /// A lease of 1 s, a network and disks that take 1 ms, default limits and empty disks.
+    pub fn new(size: u16) -> Self {
+        let (lease, fast) = (Duration::from_secs(1), Duration::from_millis(1));
+        let limits = Limits::default();
+        Self { size, seed: 0, lease, limits, latency: fast, write_time: fast, stored: None }
+    }
+
+    pub(super) fn config(&self, id: NodeId) -> Config {
+        Config { lease: self.lease, limits: self.limits, ..Config::new(id, self.size) }
+    }
+}
+
+/// What has happened in a world.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Grants, over all locks.
+    pub grants: u64,
+    /// Holds that were reported lost.
+    pub lost_holds: u64,
+    /// Views that opened.
+    pub views: u64,
+    /// Messages that carried one of the algorithm's own.
+    pub algorithm_messages: u64,
+    /// All other messages.
+    pub upkeep_messages: u64,
+}
+
+pub(super) type Make<P> = Rc<dyn Fn(NodeId, u16) -> Result<P, ConfigError>>;
+
+/// Machines, links and users in simulated time, with every grant checked.
+///
+/// Each call that moves the world fails at the first [`Breach`].
+///
+/// ```
+/// use std::time::Duration;
+/// use mutex_cluster::{Name, NodeId};
+/// use mutex_sim::faults::{Setup, Step, World};
+///
+/// let (lock, second) = (Name::new("jobs")?, Duration::from_secs(1));
+/// let mut world = World::new(Setup::new(3), primary_site::Node::<8>::new)?;
+/// world.step(Step::Request(NodeId(0), lock.clone()))?;
+/// world.run(2 * second)?;
+/// world.step(Step::Request(NodeId(1), lock.clone()))?;
+/// world.step(Step::Crash(NodeId(0)))?;
+/// let takeover = world.run_until(2 * second, |world| world.hold(NodeId(1), &lock).is_some())?;
+/// assert!(takeover.is_some_and(|time| time < second * 6 / 5));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct World<P: Protocol> {
+    setup: Setup,
+    make: Make<P>,
+    rng: Rng,
+    now: Duration,
+    agenda: BinaryHeap<Reverse<(Duration, Event)>>,
+    hosts: Vec<Host<P>>,
+    network: Network<P::Message>,
+    outputs: Vec<Output<P::Message>>,
+    judge: Judge,
+    log: Log,
+    counts: Counts,
+    latest_view: Epoch,
+}
+
+impl<P: Protocol> World<P> {
+    /// Starts every node. They are ready after a little more than one lease.
+    ///
+    /// # Errors
+    ///
+    /// [`Breach::Start`] if the setup or the constructor is refused.
+    pub fn new(
+        setup: Setup,
+        make: impl Fn(NodeId, u16) -> Result<P, ConfigError> + 'static,
+    ) -> Result<Self, Failure> {
+        Self::sharing(setup, Rc::new(make))
+    }
+
+    pub(super) fn sharing(setup: Setup, make: Make<P>) -> Result<Self, Failure> {
+        let mut rng = Rng::with_seed(setup.seed);
+        // A size that is out of range is left for node 0 to refuse.
+        let size = setup.size.clamp(1, mutex_cluster::MAX_ROSTER);
+        let host = |_| Host {
+            clock: Clock::starting_at(Time(rng.u64(..1 << 50))),
+            disk: setup.stored,
+            write_time: setup.write_time,
+            process: None,
+        };
+        let mut world = Self {
+            hosts: (0..size).map(host).collect(),
+            setup,
+            make,
+            rng,
+            now: Duration::ZERO,
+            agenda: BinaryHeap::new(),
+            network: Network::new(size),
+            outputs: Vec::new(),
+            judge: Judge::new(size),
+            log: Log::default(),
+            counts: Counts::default(),
+            latest_view: Epoch::ZERO,
+        };
+        let started = (0..size).try_for_each(|node| world.start(NodeId(node)));
+        started.map_err(|breach| world.failure(breach))?;
+        Ok(world)
+    }
+
+    /// Lets time pass.
+    ///
+    /// # Errors
+    ///
+    /// The first breach.
+    pub fn run(&mut self, time: Duration) -> Result<(), Failure> {
+        self.run_until(time, |_| false).map(drop)
+    }
+
+    /// Lets time pass until `is_done`, and returns how long that took, or `None` if `limit` came first.
+    ///
+    /// # Errors
+    ///
+    /// The first breach.
+    pub fn run_until(
+        &mut self,
+        limit: Duration,
+        mut is_done: impl FnMut(&Self) -> bool,
+    ) -> Result<Option<Duration>, Failure> {
+        let (start, end) = (self.now, self.now.saturating_add(limit));
+        while !is_done(self) {
+            if !self.next_event(end).map_err(|breach| self.failure(breach))? {
+                self.now = end;
+                return Ok(None);
+            }
+        }
+        Ok(Some(self.now - start))
+    }
+
+    /// The true time since the world began.
+    pub fn now(&self) -> Duration {
+        self.now
+    }
+
+    /// Every node's id.
+    pub fn roster(&self) -> Members {
+        Members::all(self.setup.size)
+    }
+
+    /// A node, if its process exists.
+    pub fn node(&self, node: NodeId) -> Option<&Cluster<P>> {
+        Some(&self.hosts.get(node.index())?.process.as_ref()?.cluster)
+    }
+
+    /// What a node's clock reads.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such node.
+    pub fn clock(&self, node: NodeId) -> Time {
+        self.hosts[node.index()].clock.read(self.now)
+    }
+
+    /// The epoch on a node's disk.
+    pub fn stored(&self, node: NodeId) -> Option<Epoch> {
+        self.hosts.get(node.index())?.disk
+    }
+
+    /// The fence of a node's hold, if it was granted and is neither released nor reported lost.
+    pub fn hold(&self, node: NodeId, lock: &Name) -> Option<Fence> {
+        self.judge.users(node)?.holds.get(lock).map(|&(_, fence)| fence)
+    }
+
+    /// How many users of a node wait for a lock.
+    pub fn waiters(&self, node: NodeId, lock: &Name) -> usize {
+        self.judge.users(node).and_then(|users| users.waiters.get(lock)).map_or(0, |w| w.len())
+    }
+
+    /// Whether a node is ready, in an open view of exactly these members.
+    pub fn is_ready_with(&self, node: NodeId, members: Members) -> bool {
+        self.node(node).is_some_and(|node| {
+            node.view().is_some_and(|view| view.members == members) && node.readiness().is_ok()
+        })
+    }
+
+    /// What has happened so far.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    pub(super) fn failure(&self, breach: Breach) -> Failure {
+        self.log.failure(&self.setup, breach)
+    }
+}

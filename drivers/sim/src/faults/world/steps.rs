@@ -1,0 +1,149 @@
+//! What each step does.
+
+use mutex_cluster::{Epoch, Error, Members, Name, NodeId, Ticket};
+use mutex_core::Protocol;
+
+use super::World;
+use super::engine::Event;
+use crate::faults::failure::Entry;
+use crate::faults::{Breach, Failure, Link, Step};
+
+impl<P: Protocol> World<P> {
+    /// Takes a step. No time passes.
+    ///
+    /// # Errors
+    ///
+    /// The first breach.
+    ///
+    /// # Panics
+    ///
+    /// If the step is to be taken by a node that is not in the roster.
+    pub fn step(&mut self, step: Step) -> Result<(), Failure> {
+        self.log.push(self.now, Entry::Step(step.clone()));
+        self.take(step).map_err(|breach| self.failure(breach))
+    }
+
+    fn take(&mut self, step: Step) -> Result<(), Breach> {
+        match step {
+            Step::Request(node, name) => self.request(node, &name, None)?,
+            Step::Release(node, name) => self.release(node, &name)?,
+            Step::Requeue(node, name) => self.requeue(node, &name)?,
+            Step::Cancel(node, name) => self.cancel(node, &name)?,
+            Step::Crash(node) => self.stop(node),
+            Step::Leave(node) => {
+                self.call(node, |cluster, now, out| cluster.leave(now, out));
+                self.carry_out(node)?;
+                self.stop(node);
+            }
+            Step::Restart(node) => {
+                self.stop(node);
+                self.start(node)?;
+            }
+            Step::Wipe(node) => self.replace_disk(node, None),
+            Step::RestoreBackup(node) => self.replace_disk(node, Some(Epoch::ZERO)),
+            Step::Pause(node) => self.set_paused(node, true),
+            Step::Resume(node) => self.set_paused(node, false),
+            Step::Drift(node, ppm) => {
+                self.hosts[node.index()].clock.drift(self.now, ppm);
+                self.reset_alarm(node);
+            }
+            Step::SlowDisk(node, time) => self.hosts[node.index()].write_time = time,
+            Step::OneWay(from, to, link) => self.set_links(from, to, link),
+            Step::Between(these, those, link) => {
+                self.set_links(these, those, link);
+                self.set_links(those, these, link);
+            }
+            Step::ReportLoss(node, peer) => {
+                self.call(node, |cluster, now, out| cluster.link_lost(now, peer, out));
+                self.carry_out(node)?;
+            }
+            Step::Replay(kind) => {
+                self.network.recall(kind).into_iter().for_each(|p| self.transmit(p))
+            }
+            Step::Propose(node, members) => {
+                // A refusal is a step that makes no sense at the time.
+                self.call(node, |cluster, now, out| cluster.propose(now, members, out));
+                self.carry_out(node)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn request(&mut self, node: NodeId, name: &Name, old: Option<Ticket>) -> Result<(), Breach> {
+        match self.call(node, |cluster, now, out| match old {
+            None => cluster.request(now, name, out),
+            Some(old) => cluster.requeue(now, name, old, out),
+        }) {
+            Some(Ok(ticket)) => self.judge.requested(node, name, ticket),
+            Some(Err(Error::TooManyLocks { .. } | Error::TooManyTickets { .. })) | None => {}
+            Some(Err(error)) => return Err(Breach::Refused { node, error }),
+        }
+        self.carry_out(node)
+    }
+
+    fn release(&mut self, node: NodeId, name: &Name) -> Result<(), Breach> {
+        if self.catch_up(node)?
+            && let Some(ticket) = self.judge.end_hold(node, name)
+        {
+            let result =
+                self.call(node, |cluster, now, out| cluster.release(now, name, ticket, out));
+            result.transpose().map_err(|error| Breach::Refused { node, error })?;
+        }
+        self.carry_out(node)
+    }
+
+    fn requeue(&mut self, node: NodeId, name: &Name) -> Result<(), Breach> {
+        if self.catch_up(node)?
+            && let Some(ticket) = self.judge.end_hold(node, name)
+        {
+            self.request(node, name, Some(ticket))?;
+        }
+        Ok(())
+    }
+
+    fn cancel(&mut self, node: NodeId, name: &Name) -> Result<(), Breach> {
+        if self.catch_up(node)?
+            && let Some(ticket) = self.judge.next_waiter(node, name)
+        {
+            self.call(node, |cluster, now, out| cluster.cancel(now, name, ticket, out));
+        }
+        self.carry_out(node)
+    }
+
+    /// Lets users hear what is due before they pick a ticket. Returns whether the node is awake.
+    fn catch_up(&mut self, node: NodeId) -> Result<bool, Breach> {
+        let is_awake = self.call(node, |cluster, now, out| cluster.tick(now, out)).is_some();
+        self.carry_out(node).map(|()| is_awake)
+    }
+
+    fn replace_disk(&mut self, node: NodeId, content: Option<Epoch>) {
+        self.stop(node);
+        self.hosts[node.index()].disk = content;
+    }
+
+    fn set_paused(&mut self, node: NodeId, is_paused: bool) {
+        let Some(process) = &mut self.hosts[node.index()].process else { return };
+        process.is_paused = is_paused;
+        self.reset_alarm(node);
+        self.plan(self.now, Event::Written(node));
+        for from in self.roster().without(node).iter() {
+            self.plan(self.now, Event::Arrival { from, to: node });
+        }
+    }
+
+    fn reset_alarm(&mut self, node: NodeId) {
+        if let Some(process) = &mut self.hosts[node.index()].process {
+            process.alarm = None;
+            self.plan(self.now, Event::Alarm(node));
+        }
+    }
+
+    fn set_links(&mut self, senders: Members, receivers: Members, link: Link) {
+        for from in (senders & self.roster()).iter() {
+            for to in (receivers & self.roster()).without(from).iter() {
+                self.network.set(from, to, link);
+                self.plan(self.now, Event::Arrival { from, to });
+            }
+        }
+    }
+}
