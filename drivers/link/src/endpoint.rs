@@ -62,7 +62,7 @@ where
         self.channel(self.id).outbox.as_scratch()
     }
 
-    fn split<'a>(slots: &'a mut S, route: Route) -> (&'a mut [u8], &'a mut Slot<OUTBOX, INBOX>) {
+    fn split(slots: &mut S, route: Route) -> (&mut [u8], &mut Slot<OUTBOX, INBOX>) {
         let Ok([own, peer]) = slots.get_disjoint_mut([route.from.index(), route.to.index()]) else {
             unreachable!("a route leads to a peer")
         };
