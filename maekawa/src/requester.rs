@@ -47,7 +47,8 @@ impl<const CAP: usize> Requester<CAP> {
     pub(crate) fn request(&mut self, timestamp: Timestamp, quorum: &[NodeId], send: ToVoter) {
         self.timestamp = timestamp;
         for &voter in quorum {
-            self.ballots.extend([Ballot { voter, vote: Vote::Awaited, inquired: false }]);
+            // A quorum has no more members than there is room for.
+            _ = self.ballots.push(Ballot { voter, vote: Vote::Awaited, inquired: false });
             send(voter, MaekawaMessage::Request(timestamp));
         }
     }

@@ -29,15 +29,16 @@ impl<const CAP: usize> Voter<CAP> {
     }
 
     pub(crate) fn on_request(&mut self, request: Priority) -> Option<Answer> {
-        let challenger = self.challenger();
+        let displaced = self.challenger();
         self.queue.push(request);
-        match (self.holder, challenger) {
-            (None, _) => self.grant_to_head(),
-            (Some(holder), None) if request < holder => Some(Answer::Inquire(holder)),
+        let Some(holder) = self.holder else { return self.grant_to_head() };
+        let is_earliest = self.challenger().is_some_and(|earliest| earliest.node == request.node);
+        Some(match displaced {
+            _ if !is_earliest => Answer::Failed(request),
             // Sanders's correction: unless it is told, the displaced head never yields its votes.
-            (_, Some(displaced)) if request < displaced => Some(Answer::Failed(displaced)),
-            _ => Some(Answer::Failed(request)),
-        }
+            Some(displaced) => Answer::Failed(displaced),
+            None => Answer::Inquire(holder),
+        })
     }
 
     pub(crate) fn on_yield(&mut self) -> Option<Answer> {
