@@ -81,7 +81,7 @@ fn busy_node<const CAP: usize>() -> Node<CAP> {
     node
 }
 
-const SAMPLE: &[u8] = include_bytes!("snapshot-v1.bin");
+const SAMPLE: &[u8] = include_bytes!("snapshot-1.bin");
 
 #[test]
 fn the_stored_sample_opens_whatever_the_cap() {
