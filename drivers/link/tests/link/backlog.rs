@@ -109,6 +109,19 @@ fn a_release_that_does_not_fit_succeeds_and_is_sent_later() {
 }
 
 #[test]
+fn a_node_that_cannot_pass_messages_on_holds_back_their_sender() {
+    let mut network = ring(3, vec![Order::Tell(NodeId(2), 12)], vec![]);
+    network.cut.insert((1, 2));
+    for _ in 0..20 {
+        fill(&mut network, 0);
+        network.run(100);
+    }
+    assert_eq!((handled(&network, 1, 0), network.node(0).ledger().sent[1].count), (1, 1 + 4));
+    network.cut.clear();
+    network.settle();
+}
+
+#[test]
 fn an_algorithm_that_outgrows_the_reserve_is_reported() {
     let mut network = ring(2, vec![Order::Answer(12); 2], vec![]);
     network.user(0).request().unwrap();

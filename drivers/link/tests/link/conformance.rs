@@ -138,6 +138,15 @@ fn line(size: u16) -> Tree<CAP> {
 }
 
 #[test]
+fn a_large_cluster_meets_and_serves_everyone() {
+    type Node = raymond::Node<128>;
+    let boot = |id, boot| tight!(Node)(Node::new(id, 128).unwrap(), boot, Config::default());
+    let mut network = Network::new(128, boot).in_storm(1);
+    serve_everyone(&mut network);
+    assert_eq!(network.grants.len(), 128);
+}
+
+#[test]
 fn the_largest_default_message_fits_the_usual_buffers_and_the_smallest_frames() {
     let node = |id| suzuki_kasami::Node::<32>::new(id, 32).unwrap();
     let mut network =

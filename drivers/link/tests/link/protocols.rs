@@ -74,6 +74,8 @@ pub enum Order {
     /// Answer with this many plain messages of the longest kind.
     Answer(u8),
     Refuse,
+    /// Like `Answer`, but to this node.
+    Tell(NodeId, u8),
 }
 
 impl Order {
@@ -125,6 +127,9 @@ impl Protocol for Puppet {
             }
             Event::Receive { from, message: Order::Answer(count) } => {
                 vec![(from, Order::filler(PLAIN)); count.into()]
+            }
+            Event::Receive { message: Order::Tell(to, count), .. } => {
+                vec![(to, Order::filler(PLAIN)); count.into()]
             }
             Event::Receive { from, message: Order::Refuse } => {
                 return Err(Error::BadMessage {

@@ -101,7 +101,10 @@ fn a_token_does_not_pass_along_a_chain_of_restarts_during_the_handshake() {
     }
     network.restart(0);
     network.connect_only(&[(0, 2), (1, 2)]);
-    everyone_asks(&mut network);
+    network.run(LONG);
+    if network.user(2).request().is_ok() {
+        network.run(LONG);
+    }
     network.restart(1);
     network.cut.clear();
     everyone_asks(&mut network);
