@@ -173,7 +173,9 @@ impl Handshake {
             Greeting::Hello { version, turn, nonce } => peer.on_hello(version, turn, nonce),
             Greeting::Terms { terms, refused } => {
                 let fault = self.profile.difference(terms).or(refused.then_some(Fault::Refused));
-                fault.map_or(News::Answered, News::Fault)
+                // With a session on offer only `Accept` will do, so no stuck handshake goes unreported.
+                let suffices = peer.accepted || self.session.is_none();
+                fault.map_or(if suffices { News::Answered } else { News::Nothing }, News::Fault)
             }
             Greeting::Identity { incarnation } => self.on_identity(peer, Incarnation(incarnation)),
             Greeting::Accept { turn, session } => self.on_accept(peer, turn, session),

@@ -38,8 +38,9 @@ pub enum Output<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
-    /// No answer for [`patience`](crate::Config::patience). The link keeps trying.
-    #[error("it does not answer")]
+    /// No acknowledgement or sign of life for [`patience`](crate::Config::patience), or no end to the
+    /// handshake. The peer may be dead, cut off, or itself waiting for another. The link keeps trying.
+    #[error("it does not answer, or is held up by another node")]
     Silent,
     /// The peer has booted again and lost its state. The link has stopped talking to it.
     #[error("it has restarted, and cannot join again until every node has")]

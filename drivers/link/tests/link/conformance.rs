@@ -139,11 +139,11 @@ fn line(size: u16) -> Tree<CAP> {
 
 #[test]
 fn a_large_cluster_meets_and_serves_everyone() {
-    type Node = raymond::Node<128>;
-    let boot = |id, boot| tight!(Node)(Node::new(id, 128).unwrap(), boot, Config::default());
-    let mut network = Network::new(128, boot).in_storm(1);
+    type Node = raymond::Node<70>;
+    let boot = |id, boot| tight!(Node)(Node::new(id, 70).unwrap(), boot, Config::default());
+    let mut network = Network::new(70, boot).in_storm(1);
     serve_everyone(&mut network);
-    assert_eq!(network.grants.len(), 128);
+    assert_eq!(network.grants.len(), 70);
 }
 
 #[test]

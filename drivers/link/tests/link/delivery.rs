@@ -106,6 +106,16 @@ fn a_peer_that_never_boots_is_reported() {
 }
 
 #[test]
+fn every_node_reports_a_handshake_that_one_broken_pair_holds_up() {
+    let mut network = ricart_agrawala(3);
+    network.connect_only(&[(0, 1), (1, 2)]);
+    network.run(11_000);
+    let mut pairs: Vec<_> = network.reports.iter().map(|&(by, of, _)| (by, of)).collect();
+    pairs.sort();
+    assert_eq!(pairs, [(0, 2), (1, 0), (1, 2), (2, 0)]);
+}
+
+#[test]
 fn no_more_than_a_window_is_in_flight() {
     for (frame_size, frames, bytes) in
         [(MIN_FRAME, 8, 8 * 9), (500, 3, 1024), (usize::MAX, 1, 1024)]
