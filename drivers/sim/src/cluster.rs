@@ -50,15 +50,18 @@ impl<P: Protocol> Cluster<P> {
         size: u16,
         new: impl Fn(NodeId, u16) -> Result<P, ConfigError>,
     ) -> Result<Self, ConfigError> {
-        let nodes = Nodes::new(size, &new)?;
-        Ok(Self {
+        Nodes::new(size, &new).map(Self::of)
+    }
+
+    pub(crate) fn of(nodes: Nodes<P>) -> Self {
+        Self {
             links: nodes.weakest_links(),
             nodes,
             in_flight: VecDeque::new(),
             starved: Vec::new(),
             entries: 0,
             messages_sent: 0,
-        })
+        }
     }
 
     /// Uses these links, even if the protocol needs better.

@@ -5,6 +5,8 @@ mod conformance;
 mod contract;
 #[cfg(feature = "faults")]
 pub mod faults;
+#[cfg(feature = "model-check")]
+mod model;
 mod monitor;
 mod nodes;
 mod schedule;
@@ -16,10 +18,12 @@ mod violation;
 pub use cluster::{Cluster, Links};
 pub use conformance::{Conformance, Coverage, assert_conforms};
 pub use contract::Command;
+#[cfg(feature = "model-check")]
+pub use model::{ModelCheck, Report, Sometimes};
 pub use monitor::Monitor;
 pub use nodes::Envelope;
 pub use schedule::{Move, Schedule, schedules};
 pub use script::Script;
 pub use timed::{Load, Measurements, Simulation, Summary, messages_per_entry};
 pub use trace::Trace;
-pub use violation::{Failure, RunError, Violation};
+pub use violation::{Failure, Limit, RunError, Violation};

@@ -6,10 +6,18 @@ use mutex_core::{Action, ConfigError, Event, Fence, NodeId, Protocol, Status};
 
 use crate::contract::{check_all_served, checked_step};
 use crate::trace::{Cause, Label, Line, Sent, Step};
-use crate::{Command, Failure, Links, Monitor, Trace, Violation};
+use crate::{Command, Failure, Links, Monitor, RunError, Trace, Violation};
 
 /// Builds the node with this id in a cluster of this size.
 pub(crate) type Constructor<'a, P> = dyn Fn(NodeId, u16) -> Result<P, ConfigError> + 'a;
+
+pub(crate) fn check_bystanders(bystanders: &[NodeId], size: u16) -> Result<(), RunError> {
+    for &bystander in bystanders {
+        ConfigError::check_member(bystander, size)?;
+    }
+    let someone_asks = (0..size).any(|id| !bystanders.contains(&NodeId(id)));
+    RunError::setting_unless(someone_asks, "at least one node must not be a bystander")
+}
 
 /// A message on its way to one node.
 #[derive(Clone, Debug)]
@@ -66,16 +74,21 @@ impl<P: Protocol> Nodes<P> {
                 "a new node must be idle, with the given id and size",
             ));
         }
-        Ok(Self {
+        Ok(Self::of(states))
+    }
+
+    /// Untraced, and with nothing seen yet.
+    pub fn of(states: Vec<P>) -> Self {
+        Self {
+            trace: Trace { cluster_size: states.len() as u16, lines: Vec::new() },
             states,
             monitor: Monitor::default(),
             outbox: Vec::new(),
-            trace: Trace { cluster_size: size, lines: Vec::new() },
             tracing: false,
             now: None,
             deceived: false,
             next_message_id: 0,
-        })
+        }
     }
 
     pub fn size(&self) -> u16 {

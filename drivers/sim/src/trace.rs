@@ -84,7 +84,8 @@ impl Label {
         Self { id, kind: message.kind(), content: format!("{message:?}") }
     }
 
-    fn text(&self, detailed: bool) -> &str {
+    /// The content if `detailed`, or else the kind.
+    pub fn text(&self, detailed: bool) -> &str {
         if detailed { &self.content } else { self.kind }
     }
 }
@@ -100,6 +101,11 @@ impl Trace {
 }
 
 impl Step {
+    /// Whether a cancelled request was granted in this step, and the grant passed on.
+    pub fn passes_grant_on(&self) -> bool {
+        (self.before, self.after) == (Status::Cancelled, Status::Idle)
+    }
+
     /// The node's change of status in words, if it entered or passed a cancelled grant on.
     pub fn outcome(&self) -> Option<String> {
         let requeued = self.cause == Cause::Command(Command::Requeue);
@@ -108,8 +114,7 @@ impl Step {
             (before, Status::Held(fence)) if before != self.after || requeued => {
                 Some(format!("enters with fence {fence}"))
             }
-            (Status::Cancelled, Status::Idle) => Some("passes the grant on".into()),
-            _ => None,
+            _ => self.passes_grant_on().then(|| "passes the grant on".into()),
         }
     }
 

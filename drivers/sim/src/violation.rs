@@ -123,6 +123,35 @@ pub enum RunError {
     /// The protocol broke a promise.
     #[error(transparent)]
     Failed(#[from] Box<Failure>),
+    /// A model check reached a limit before it had seen every state.
+    #[error("incomplete: stopped at the limit of {limit}, with no violation in {states} states")]
+    Incomplete {
+        /// The limit.
+        limit: Limit,
+        /// How many states it had found.
+        states: u64,
+    },
+    /// A model check found no violation, but never took the step of this name.
+    #[error("no step of the search was this one: {0}")]
+    NeverReached(&'static str),
+}
+
+/// What a model check may run out of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// Distinct states.
+    States(u32),
+    /// Mebibytes of memory.
+    Memory(u32),
+}
+
+impl Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::States(states) => write!(f, "{states} states"),
+            Self::Memory(mebibytes) => write!(f, "{mebibytes} MiB"),
+        }
+    }
 }
 
 impl RunError {
@@ -134,7 +163,7 @@ impl RunError {
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) => Some(failure),
-            Self::Config(_) | Self::Setting(_) => None,
+            _ => None,
         }
     }
 }

@@ -6,7 +6,7 @@ mod meter;
 use mutex_core::{ConfigError, NodeId, Protocol};
 use serde::Serialize;
 
-use crate::nodes::{Constructor, Nodes};
+use crate::nodes::{Constructor, Nodes, check_bystanders};
 use crate::{Links, RunError, Trace};
 use engine::Engine;
 pub use meter::{Measurements, Summary};
@@ -138,13 +138,11 @@ impl Simulation {
         if let Load::Random { rate } = self.load {
             require(in_proportion(rate * delay), "rate must be from 0.0001 to 10000 per delay")?;
         }
-        for &bystander in &self.bystanders {
-            ConfigError::check_member(bystander, nodes)?;
-        }
-        require(!self.requesters().is_empty(), "at least one node must not be a bystander")
+        check_bystanders(&self.bystanders, nodes)
     }
 
-    fn requesters(&self) -> Vec<NodeId> {
+    /// The nodes that ask: all but the bystanders.
+    pub fn requesters(&self) -> Vec<NodeId> {
         (0..self.nodes).map(NodeId).filter(|node| !self.bystanders.contains(node)).collect()
     }
 }

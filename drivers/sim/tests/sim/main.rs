@@ -3,6 +3,8 @@
 mod broken;
 mod cluster;
 mod conformance;
+#[cfg(feature = "model-check")]
+mod model;
 mod script;
 mod timed;
 

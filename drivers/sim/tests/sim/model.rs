@@ -1,0 +1,83 @@
+use mutex_core::NodeId;
+use mutex_sim::{Limit, Links, ModelCheck, RunError, Sometimes, Violation};
+
+use crate::broken::{Bug, Habit, desk, sabotaged};
+use crate::{Lamport, PrimarySite};
+
+fn requests_only(nodes: u16) -> ModelCheck {
+    ModelCheck { cancels: 0, requeues: 0, ..ModelCheck::new(nodes) }
+}
+
+#[test]
+fn the_states_of_a_lone_client_are_as_counted_by_hand() {
+    // Idle, request in flight, grant in flight, held, release in flight, and idle again.
+    let check = ModelCheck { bystanders: vec![NodeId(0)], ..requests_only(2) };
+    let report = check.run(PrimarySite::new).unwrap();
+    assert_eq!((report.states, report.depth), (6, 5));
+    assert_eq!(report.message_kinds, ["grant", "release", "request"].into());
+    assert!(!report.passed_a_grant_on);
+}
+
+#[test]
+fn lamport_on_unordered_links_has_two_holders_after_four_events() {
+    let check = ModelCheck { links: Some(Links::Unordered), ..ModelCheck::new(2) };
+    insta::assert_snapshot!(check.run(Lamport::new).unwrap_err(), @r"
+    lamport at 2 nodes, unordered links: a shortest counterexample
+    n0 requests -> Request(Timestamp(1)) to all
+    n1 requests -> Request(Timestamp(1)) to all
+    n0 gets Request(Timestamp(1)) from n1 -> Reply(Timestamp(2)) to n1; enters with fence 1
+    n1 gets Reply(Timestamp(2)) from n0 -> enters with fence 1
+    two holders: node 1 entered while node 0 held the lock
+    ");
+}
+
+#[test]
+fn each_fault_is_found_by_its_shortest_path() {
+    for (bug, expected, steps) in [
+        (Bug::RepeatsItsFence, "stale fence", 2),
+        (Bug::DropsReleases, "deadlock", 5),
+        (Bug::IgnoresCancel, "life cycle", 2),
+        (Bug::SendsToItself, "broken contract", 1),
+    ] {
+        let error = ModelCheck::new(2).run(sabotaged(bug)).unwrap_err();
+        let failure = error.failure().unwrap();
+        assert!(failure.violation.to_string().starts_with(expected), "{bug:?}: {failure}");
+        assert_eq!(failure.trace.steps().count(), steps, "{bug:?}: {failure}");
+    }
+}
+
+#[test]
+fn a_cycle_of_messages_is_a_livelock() {
+    let error = ModelCheck::new(2).run(desk(Habit::BouncesRequests)).unwrap_err();
+    let failure = error.failure().unwrap();
+    assert_eq!((&failure.violation, failure.trace.steps().count()), (&Violation::Livelock, 1));
+}
+
+#[test]
+fn a_step_that_is_never_taken_fails_the_check() {
+    let sometimes = vec![Sometimes("a cancelled grant", |step| step.passes_grant_on())];
+    let check = ModelCheck { sometimes, ..ModelCheck::new(2) };
+    assert!(check.run(PrimarySite::new).unwrap().passed_a_grant_on);
+    let without_cancels = ModelCheck { cancels: 0, ..check }.run(PrimarySite::new);
+    assert_eq!(without_cancels, Err(RunError::NeverReached("a cancelled grant")));
+}
+
+#[test]
+fn one_state_too_many_is_incomplete() {
+    let states = requests_only(3).run(PrimarySite::new).unwrap().states as u32;
+    let within = |max_states| ModelCheck { max_states, ..requests_only(3) }.run(PrimarySite::new);
+    assert!(within(states).is_ok());
+    let Err(RunError::Incomplete { limit, .. }) = within(states - 1) else { panic!("complete") };
+    assert_eq!(limit, Limit::States(states - 1));
+}
+
+#[test]
+fn a_check_with_no_request_is_refused() {
+    for check in [
+        ModelCheck::new(0),
+        ModelCheck { requests: 0, ..ModelCheck::new(2) },
+        ModelCheck { bystanders: vec![NodeId(0)], ..ModelCheck::new(1) },
+    ] {
+        assert!(matches!(check.run(Lamport::new), Err(RunError::Setting(_))));
+    }
+}
