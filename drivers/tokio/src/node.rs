@@ -1,0 +1,194 @@
+//! The handle that users hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use mutex_cluster::{Cluster, Name};
+use mutex_core::{Fence, NodeId, Protocol};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::shared::Shared;
+use crate::state::State;
+use crate::{Config, Error, Guard, Status, start, status};
+
+/// The algorithm of [`Node::start`]. Under contention it hands a lock on with one message.
+type DefaultAlgorithm = suzuki_kasami::Node<{ mutex_cluster::MAX_ROSTER as usize }>;
+
+/// This process's member of the cluster. Clones are cheap and share it.
+///
+/// Dropping the last clone stops the node as [`shutdown`](Self::shutdown) does, without waiting.
+/// Guards do not keep it running.
+#[derive(Clone)]
+pub struct Node(Arc<Handle>);
+
+struct Handle {
+    shared: Arc<Shared>,
+    ended: watch::Receiver<()>,
+}
+
+impl Handle {
+    /// Writes the goodbyes itself, because the process may end before any other task runs.
+    fn stop(&self) {
+        let mut cx = Context::from_waker(Waker::noop());
+        self.shared.flush(&mut cx, |state| state.leave(Error::Stopped));
+        self.shared.wake_driver.notify_one();
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Node {
+    /// Starts a node on the current runtime, with the default algorithm.
+    ///
+    /// It returns without waiting for peers, which may start in any order. The node is
+    /// [`ready`](Self::ready) a little over one lease later at best; locks asked for sooner wait.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`], [`Error::Storage`] or [`Error::Listen`].
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        Self::start_with(config, DefaultAlgorithm::new).await
+    }
+
+    /// [`start`](Self::start) with any algorithm, given as its constructor from an id and a cluster
+    /// size. Each view numbers its members afresh, so the constructor must accept every size from a
+    /// majority to the whole roster. An encoded message may take up to 56 KiB.
+    ///
+    /// ```no_run
+    /// # async fn example(config: mutex_tokio::Config) -> Result<(), mutex_tokio::Error> {
+    /// let node = mutex_tokio::Node::start_with(config, raymond::Node::<32>::new).await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn start_with<P>(
+        config: Config,
+        algorithm: impl FnMut(NodeId, u16) -> Result<P, mutex_core::ConfigError>,
+    ) -> Result<Self, Error>
+    where
+        P: Protocol<Message: Serialize + DeserializeOwned + Send> + Send + 'static,
+    {
+        let (shared, ended) = start::start(config, |config, boot| {
+            let cluster = Cluster::new(config, boot, algorithm)?;
+            Ok((cluster.terms().clone(), Box::new(cluster)))
+        })
+        .await?;
+        Ok(Self(Arc::new(Handle { shared, ended })))
+    }
+
+    /// This node's position in the roster.
+    pub fn id(&self) -> NodeId {
+        self.0.shared.hello.id
+    }
+
+    /// Waits up to `patience` until the node is in an open view, and so can grant locks.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotReady`] says what the node is waiting for, which peers are missing, and why.
+    pub async fn ready(&self, patience: Duration) -> Result<(), Error> {
+        let settled = |state: &mut State| match self.readiness(state) {
+            Err(Error::NotReady(_)) => None,
+            settled => Some(settled),
+        };
+        match timeout(patience, self.0.shared.until(settled)).await {
+            Ok(settled) => settled,
+            Err(_) => self.0.shared.with(|state| self.readiness(state)),
+        }
+    }
+
+    /// Waits for the lock called `name`: any text of 1 to 1,024 bytes.
+    ///
+    /// Tasks on this node get it in the order they asked, and other nodes keep their turns. It is
+    /// not re-entrant. It waits through failures for as long as it takes, while the node logs what is
+    /// missing. Dropping the future, at any point, gives up the request.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Name`], [`Error::Limit`], or the reason why the node has stopped.
+    pub async fn lock(&self, name: &str) -> Result<Guard, Error> {
+        Guard::acquire(&self.0.shared, name).await
+    }
+
+    /// [`lock`](Self::lock), waiting no longer than `patience`.
+    ///
+    /// # Errors
+    ///
+    /// Also [`Error::Timeout`] if the lock stayed busy, or [`Error::NotReady`] if the node could
+    /// grant none.
+    pub async fn lock_timeout(&self, name: &str, patience: Duration) -> Result<Guard, Error> {
+        timeout(patience, self.lock(name)).await.unwrap_or_else(|_| {
+            self.0.shared.with(|state| self.readiness(state))?;
+            Err(Error::Timeout { name: name.to_owned(), waited: patience })
+        })
+    }
+
+    /// Takes several locks, and returns their guards by name once all are held together.
+    ///
+    /// They are taken in sorted order, so calls cannot deadlock with each other however they list
+    /// them. A name given twice is taken once. Cancel-safe.
+    pub async fn lock_all(
+        &self,
+        names: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<BTreeMap<String, Guard>, Error> {
+        let names: BTreeSet<Name> =
+            names.into_iter().map(|name| Name::new(name.as_ref())).collect::<Result<_, _>>()?;
+        loop {
+            let mut guards = BTreeMap::new();
+            for name in &names {
+                guards.insert(name.as_str().to_owned(), self.lock(name.as_str()).await?);
+            }
+            // An early one may have been lost during the wait for a later one.
+            if guards.values().all(Guard::is_held) {
+                return Ok(guards);
+            }
+        }
+    }
+
+    /// Takes a lock, runs `work` with its fence under [`Guard::protect`], and releases it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`lock`](Self::lock), and [`Error::Lost`] if `work` was cut short.
+    pub async fn with_lock<F: IntoFuture>(
+        &self,
+        name: &str,
+        work: impl FnOnce(Fence) -> F,
+    ) -> Result<F::Output, Error> {
+        let guard = self.lock(name).await?;
+        guard.protect(work(guard.fence())).await
+    }
+
+    /// A snapshot of the node's view, peers, locks and counters.
+    pub fn status(&self) -> Status {
+        self.0.shared.with(|state| status::snapshot(&self.0.shared, state))
+    }
+
+    /// Stops the node for all its clones: ends every hold, fails every waiter, then says goodbye so
+    /// that peers need not wait out a lease. On return the port and the state folder are free.
+    ///
+    /// Others may take this node's locks at once, so finish the work under them first.
+    pub async fn shutdown(&self) {
+        self.0.stop();
+        // Nothing is ever sent: this ends when the driver drops the sender.
+        let _ = self.0.ended.clone().changed().await;
+    }
+
+    fn readiness(&self, state: &mut State) -> Result<(), Error> {
+        status::readiness(&self.0.shared, state)
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Node").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

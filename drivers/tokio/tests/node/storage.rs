@@ -1,0 +1,106 @@
+//! The state folder.
+
+use std::fs;
+use std::path::Path;
+
+use mutex_tokio::{Config, Epoch, Error, Node, NodeId, Security, StorageError, stored_epoch};
+
+use crate::support::assert_says;
+use crate::support::simulation::{LEASE, Net, simulate};
+
+const SAMPLE: &[u8] = include_bytes!("epoch-v1.bin");
+
+fn plant(folder: &Path, bytes: &[u8]) {
+    fs::create_dir_all(folder).unwrap();
+    fs::write(folder.join("epoch"), bytes).unwrap();
+}
+
+async fn refusal(net: &Net, config: Config) -> StorageError {
+    match net.on(0, Node::start(config)).await {
+        Err(Error::Storage(error)) => error,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn a_file_of_format_1_opens_and_is_still_what_is_written() {
+    simulate(1, async |net: &Net| {
+        net.config(0).initialise(Epoch(4242)).unwrap();
+        assert_eq!(fs::read(net.folder(0).join("epoch")).unwrap(), SAMPLE);
+        plant(&net.folder(0), SAMPLE);
+        assert_eq!(stored_epoch(net.folder(0)).unwrap(), Some(Epoch(4242)));
+        let node = net.start(0).await;
+        node.ready(LEASE * 2).await.unwrap();
+        assert!(node.status().view.unwrap().epoch > Epoch(4242));
+    });
+}
+
+#[test]
+fn every_truncation_and_flipped_byte_is_an_error_and_is_left_in_place() {
+    simulate(1, async |net: &Net| {
+        let cut = (0..SAMPLE.len()).map(|length| SAMPLE[..length].to_vec());
+        let flipped = (0..SAMPLE.len()).map(|index| {
+            let mut bytes = SAMPLE.to_vec();
+            bytes[index] ^= 0x10;
+            bytes
+        });
+        for bytes in cut.chain(flipped).chain([[SAMPLE, b"\n"].concat()]) {
+            plant(&net.folder(0), &bytes);
+            let error = refusal(net, net.config(0)).await;
+            assert!(matches!(
+                error,
+                StorageError::Damaged { .. } | StorageError::Version { found: 17, .. }
+            ));
+            assert_eq!(fs::read(net.folder(0).join("epoch")).unwrap(), bytes);
+        }
+    });
+}
+
+#[test]
+fn another_nodes_or_clusters_file_is_refused() {
+    simulate(2, async |net: &Net| {
+        net.config(0).initialise(Epoch(9)).unwrap();
+        let plaintext = Security::insecure_plaintext;
+        let other_node = net.custom(0, 1, net.roster(), plaintext());
+        assert_says(refusal(net, other_node).await, &["belongs to node 0", "not to node 1"]);
+        assert_says(refusal(net, net.config(0).cluster_name("staging")).await, &["staging"]);
+        let other_roster = net.custom(0, 0, vec!["n0:7000".into()], plaintext());
+        assert_says(refusal(net, other_roster).await, &["n1:7000"]);
+    });
+}
+
+#[test]
+fn a_folder_serves_one_node_at_a_time() {
+    simulate(1, async |net: &Net| {
+        let first = net.start(0).await;
+        assert!(matches!(refusal(net, net.config(0)).await, StorageError::InUse { .. }));
+        assert!(matches!(stored_epoch(net.folder(0)), Err(StorageError::InUse { .. })));
+        net.on(0, async move { drop(first) }).await;
+        net.start(0).await.ready(LEASE * 2).await.unwrap();
+    });
+}
+
+#[test]
+fn a_file_in_place_of_the_folder_is_an_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let config = Config::new(NodeId(0), ["n0:7000"], file.path(), Security::insecure_plaintext());
+    assert_says(config.initialise(Epoch::ZERO).unwrap_err(), &["cannot create"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_stops_the_node_and_keeps_the_old_epoch() {
+    simulate(3, async |net: &Net| {
+        let nodes = net.start_all().await;
+        let (guard, view) = (nodes[0].lock("x").await.unwrap(), nodes[0].status().view.unwrap());
+        std::os::unix::fs::symlink("/dev/full", net.folder(0).join("epoch.new")).unwrap();
+        net.shut_down(&nodes[2]).await;
+        guard.lost().await;
+        assert_says(nodes[0].lock("x").await.unwrap_err(), &["epoch.new", "No space left"]);
+
+        assert_says(refusal(net, net.config(0)).await, &["No space left"]);
+        let kept = fs::read(net.folder(0).join("epoch")).unwrap();
+        plant(&net.folder(3), &kept);
+        assert_eq!(stored_epoch(net.folder(3)).unwrap(), Some(view.epoch));
+    });
+}

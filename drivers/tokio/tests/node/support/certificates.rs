@@ -1,0 +1,36 @@
+//! A certificate authority for one test.
+
+use mutex_tokio::Security;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    pub fn new(name: &str) -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, name);
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// A certificate and its key.
+    pub fn issue(&self, host: &str) -> (String, String) {
+        let key = KeyPair::generate().unwrap();
+        let params = CertificateParams::new([host.to_owned()]).unwrap();
+        (params.signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem())
+    }
+
+    pub fn security(&self, host: &str) -> Security {
+        self.security_trusting(host, self)
+    }
+
+    pub fn security_trusting(&self, host: &str, trusted: &Self) -> Security {
+        let (certificate, key) = self.issue(host);
+        Security::mutual_tls_from_pem(trusted.pem().as_ref(), certificate.as_ref(), key.as_ref())
+            .unwrap()
+    }
+}
