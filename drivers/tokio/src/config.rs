@@ -63,7 +63,7 @@ impl Config {
         self
     }
 
-    /// Listens on this address, such as `0.0.0.0:7000`, in place of the node's own roster entry.
+    /// Listens on this address, such as `0.0.0.0:7400`, in place of the node's own roster entry.
     #[must_use]
     pub fn listen(mut self, address: impl ToString) -> Self {
         self.listen = Some(address.to_string());

@@ -31,7 +31,7 @@ pub(crate) async fn start(
 
     let Config { cluster, security, listen, platform, .. } = config;
     let (id, lease) = (cluster.id, cluster.lease);
-    let incarnation = new_incarnation();
+    let incarnation = Incarnation(getrandom::u64().expect("the system has no random numbers"));
     let boot = Boot { now: read_clock(&*platform), incarnation, stored };
     let (terms, engine) = build(cluster, boot).map_err(ConfigError::Cluster)?;
 
@@ -94,10 +94,4 @@ async fn on_disk<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, StorageError> + Send + 'static,
 ) -> Result<T, Error> {
     Ok(tokio::task::spawn_blocking(work).await.map_err(|_| Error::Stopped)??)
-}
-
-fn new_incarnation() -> Incarnation {
-    let mut bytes = [0; 8];
-    getrandom::getrandom(&mut bytes).expect("the operating system has no random numbers");
-    Incarnation(u64::from_le_bytes(bytes))
 }
