@@ -64,3 +64,51 @@ impl Search<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn graph(size: u16, mut is_broken: impl FnMut(NodeId, NodeId) -> bool) -> Graph {
+        let nodes = Members::all(size);
+        let mut reaches = [Members::NONE; MAX_ROSTER as usize];
+        for node in nodes.iter() {
+            reaches[node.index()] = nodes.filter(|other| other == node || !is_broken(node, other));
+        }
+        Graph { majority: nodes.len() / 2 + 1, nodes, reaches, holders: Members::NONE }
+    }
+
+    #[test]
+    fn the_search_agrees_with_trying_every_subset() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        let mut found = 0;
+        for _ in 0..500 {
+            let (size, odds) = (rng.u16(1..=12), rng.u8(3..20));
+            let mut graph = graph(size, |_, _| rng.u8(..odds) == 0);
+            graph.holders = graph.nodes.filter(|_| rng.u8(..4) == 0);
+            let is_candidate = |set: &Members| {
+                set.len() >= graph.majority
+                    && set.iter().all(|node| graph.reaches[node.index()].includes(*set))
+            };
+            let subsets = (0..1u32 << size).map(|bits| graph.nodes.filter(|n| bits >> n.0 & 1 == 1));
+            let expected = subsets.filter(is_candidate).max_by_key(|&set| graph.score(set));
+            found += usize::from(expected.is_some());
+            assert_eq!(graph.best(Members::NONE), expected);
+        }
+        assert!((100..480).contains(&found));
+    }
+
+    #[test]
+    fn members_that_still_reach_each_other_are_not_swapped_for_lower_ids() {
+        let broken = || graph(3, |from, to| (from.0, to.0) == (0, 2));
+        let current = Members::all(3).without(NodeId(0));
+        assert_eq!(broken().best(current), Some(current));
+        assert_eq!(broken().best(Members::all(3)), Some(Members::all(2)));
+    }
+
+    #[test]
+    fn the_search_ends_with_a_majority_when_thirty_separate_links_are_down() {
+        let best = graph(64, |from, to| from.0 < 60 && from.0 ^ 1 == to.0).best(Members::NONE);
+        assert_eq!(best.map(Members::len), Some(34));
+    }
+}

@@ -9,6 +9,8 @@ mod message;
 mod peers;
 mod policy;
 mod promises;
+#[cfg(test)]
+mod tests;
 mod views;
 
 use alloc::collections::VecDeque;

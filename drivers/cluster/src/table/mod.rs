@@ -5,6 +5,8 @@
 
 mod lock;
 mod room;
+#[cfg(test)]
+mod tests;
 
 use alloc::boxed::Box;
 use alloc::vec;

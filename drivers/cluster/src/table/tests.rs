@@ -1,0 +1,80 @@
+//! The lock table alone: no clock and no membership.
+
+use mutex_core::Fence;
+
+use super::*;
+use crate::links::Links;
+use crate::{Config, Epoch, Incarnation};
+
+type Primary = primary_site::Node<2>;
+type Message = <Primary as Protocol>::Message;
+
+const PEER: NodeId = NodeId(1);
+
+/// The table of node 0, which is the primary, in a promised view of two.
+struct Alone {
+    table: Table<Primary>,
+    links: Links,
+}
+
+impl Alone {
+    fn new(limits: Limits) -> Self {
+        let view = View { epoch: Epoch(2), members: Members::all(2) };
+        let mut links = Links::new(&Config::new(NodeId(0), 2), Incarnation(0));
+        links.restart(view);
+        let mut table = Table::new(limits, 0);
+        table.promise(view, Members::NONE.with(PEER), &Primary::new(NodeId(0), 2).unwrap());
+        Self { table, links }
+    }
+
+    /// Returns the fence of the grant that `input` led to, if any.
+    fn grant(
+        &mut self,
+        input: impl FnOnce(&mut Table<Primary>, &mut Outbox<'_, Message>),
+    ) -> Option<Fence> {
+        let mut granted = None;
+        let out = &mut |output| {
+            if let Output::Granted { fence, .. } = output {
+                granted = Some(fence);
+            }
+        };
+        input(&mut self.table, &mut Outbox { links: &mut self.links, out });
+        granted
+    }
+
+    fn notice(&mut self, notice: Notice) -> Result<(), Flaw> {
+        self.table.on_notice(PEER, notice, &mut Outbox { links: &mut self.links, out: &mut drop })
+    }
+}
+
+fn lock() -> Name {
+    Name::new("lock").unwrap()
+}
+
+#[test]
+fn a_grant_needs_an_open_view_every_report_and_a_lease_in_any_order() {
+    let conditions: [fn(&mut Table<Primary>, &mut Outbox<'_, Message>); 4] = [
+        |table, outbox| _ = table.request(&lock(), None, outbox),
+        |table, outbox| table.open(outbox),
+        |table, outbox| table.on_notice(PEER, Notice::Reported { awaited: 0 }, outbox).unwrap(),
+        |table, outbox| table.lease_runs(outbox),
+    ];
+    for first in 0..4 {
+        let mut alone = Alone::new(Limits::default());
+        let grants = [0, 1, 2, 3].map(|step| alone.grant(conditions[(first + step) % 4]));
+        assert_eq!(grants, [None, None, None, Some(Epoch(2).fence(1))]);
+    }
+}
+
+#[test]
+fn a_report_that_is_too_long_or_out_of_turn_is_refused() {
+    let mut alone = Alone::new(Limits { locks: 1, ..Limits::default() });
+    assert!(alone.notice(Notice::Released(lock())).is_err());
+    assert!(alone.notice(Notice::Holding(lock())).is_ok());
+    assert!(alone.notice(Notice::Holding(Name::new("second").unwrap())).is_err());
+    assert!(alone.notice(Notice::Reported { awaited: 2 }).is_err());
+    assert!(alone.notice(Notice::Reported { awaited: 1 }).is_ok());
+    assert!(alone.notice(Notice::Holding(lock())).is_err());
+    assert!(alone.notice(Notice::Released(lock())).is_ok());
+    assert!(alone.table.locks.is_empty());
+}

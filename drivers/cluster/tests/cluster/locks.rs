@@ -1,0 +1,137 @@
+//! Names, tickets and turns.
+
+use mutex_cluster::{Blocked, Error, Limits, LockStatus, Name, NameError, NodeId, Output};
+
+use crate::bench::{BEAT, Bench};
+use crate::{A, B, C, Primary, Token, lock, name};
+
+fn three() -> Bench<Token> {
+    Bench::ready(3, Limits::default(), Token::new)
+}
+
+#[test]
+fn names_are_independent_locks_or_are_refused() {
+    let mut bench = three();
+    let longest = "x".repeat(Name::MAX_LEN);
+    for (text, node) in ["a", "a/b", "A", "a ", "ключ/鍵", "\0", &longest].into_iter().zip(0..)
+    {
+        bench.acquire(NodeId(node % 3), &name(text));
+    }
+    assert_eq!(Name::new(""), Err(NameError::Empty));
+    assert_eq!(Name::new(&(longest + "x")), Err(NameError::TooLong(1025)));
+}
+
+#[test]
+fn a_hundred_local_waiters_go_in_order_and_other_nodes_keep_their_turns() {
+    let mut bench = three();
+    let crowd: Vec<_> = (0..100).map(|_| bench.request(A, &lock()).unwrap()).collect();
+    bench.request(B, &lock()).unwrap();
+    for (turn, expected) in crowd.into_iter().enumerate() {
+        let (node, ticket, _) = bench.next_grant();
+        assert_eq!((node, ticket, bench.grants.len()), (A, expected, 0), "turn {turn}");
+        bench.release(A, &lock(), ticket).unwrap();
+        let (node, ticket, _) = bench.next_grant();
+        assert_eq!(node, B);
+        bench.requeue(B, &lock(), ticket).unwrap();
+    }
+}
+
+#[test]
+fn cancelling_at_any_point_lets_the_next_waiter_proceed() {
+    for steps in 0..12 {
+        for next in [B, C] {
+            let mut bench = three();
+            let (held, _) = bench.acquire(A, &lock());
+            let dropped = bench.request(B, &lock()).unwrap();
+            let waiting = bench.request(next, &lock()).unwrap();
+            bench.release(A, &lock(), held).unwrap();
+            (0..steps).for_each(|_| _ = bench.step());
+            bench.cancel(B, &lock(), dropped);
+            bench.flush();
+            let (node, ticket, _) = bench.grants.pop_back().unwrap();
+            assert_eq!((node, ticket), (next, waiting), "after {steps} steps");
+        }
+    }
+}
+
+#[test]
+fn a_late_cancel_or_release_does_not_end_the_next_hold() {
+    let mut bench = three();
+    let (first, _) = bench.acquire(A, &lock());
+    let second = bench.request(A, &lock()).unwrap();
+    assert_eq!(bench.release(A, &lock(), second), Err(Error::NotHeld));
+    bench.release(A, &lock(), first).unwrap();
+    bench.cancel(A, &lock(), first);
+    bench.cancel(A, &name("other"), second);
+    assert_eq!(bench.release(A, &lock(), first), Err(Error::NotHeld));
+    assert_eq!(bench.nodes[0].sure_until(&lock(), first), None);
+    assert!(bench.nodes[0].sure_until(&lock(), second).is_some());
+}
+
+#[test]
+fn a_node_reports_its_locks_and_until_when_they_are_sure() {
+    let mut bench = three();
+    let (ticket, fence) = bench.acquire(B, &lock());
+    bench.request(B, &lock()).unwrap();
+    let node = &bench.nodes[1];
+    let expected = LockStatus { name: lock(), hold: Some((ticket, fence)), waiters: 1 };
+    assert_eq!(node.locks().collect::<Vec<_>>(), [expected]);
+    assert_eq!(node.sure_until(&lock(), ticket), Some(bench.now + BEAT * 10 * 9 / 11));
+    assert_eq!(node.next_deadline(), bench.now + BEAT);
+    assert_eq!(bench.nodes[0].locks().count(), 0);
+}
+
+#[test]
+fn leaving_ends_holds_before_it_says_goodbye_and_is_for_good() {
+    let mut bench = three();
+    let (ticket, _) = bench.acquire(B, &lock());
+    let (node, now, mut outputs) = (&mut bench.nodes[1], bench.now, Vec::new());
+    node.leave(now, |output| outputs.push(output));
+    assert_eq!(outputs[0], Output::Lost { name: lock(), ticket });
+    assert!(matches!(&outputs[1], Output::Send { message, .. } if message.kind() == "goodbye"));
+
+    let silent = |output| panic!("{output:?}");
+    node.tick(now + 100 * BEAT, silent);
+    node.leave(now, silent);
+    assert_eq!(node.request(now, &lock(), silent), Err(Error::Left));
+    assert_eq!((node.readiness(), node.view(), node.lease()), (Err(Blocked::Left), None, None));
+}
+
+#[test]
+fn an_acquisition_costs_only_the_algorithms_own_messages() {
+    let mut bench = Bench::ready(5, Limits::default(), Primary::new);
+    let before = bench.delivered;
+    let (ticket, _) = bench.acquire(C, &lock());
+    bench.release(C, &lock(), ticket).unwrap();
+    bench.flush();
+    assert_eq!(bench.delivered - before, 3);
+}
+
+#[test]
+fn a_saturated_hand_off_is_one_message_and_no_allocation() {
+    let mut bench = Bench::ready(5, Limits::default(), Token::new);
+    let lock = name("a name that is too long to be stored inline");
+    (0..5).for_each(|id| _ = bench.request(NodeId(id), &lock).unwrap());
+    let hand_off = |bench: &mut Bench<Token>| {
+        let (node, ticket, _) = bench.next_grant();
+        bench.requeue(node, &lock, ticket).unwrap();
+    };
+    (0..20).for_each(|_| hand_off(&mut bench));
+    let before = bench.delivered;
+    let heap = allocation_counter::measure(|| (0..1000).for_each(|_| hand_off(&mut bench)));
+    assert_eq!((bench.delivered - before, heap.count_total), (1000, 0));
+}
+
+#[test]
+fn locking_again_with_nobody_else_asking_needs_no_message_and_no_allocation() {
+    let mut bench = three();
+    let (mut ticket, _) = bench.acquire(B, &lock());
+    let before = bench.delivered;
+    let heap = allocation_counter::measure(|| {
+        for _ in 0..1000 {
+            bench.release(B, &lock(), ticket).unwrap();
+            ticket = bench.acquire(B, &lock()).0;
+        }
+    });
+    assert_eq!((bench.delivered - before, heap.count_total), (0, 0));
+}

@@ -1,0 +1,108 @@
+//! Every algorithm under random faults.
+
+use std::num::NonZeroU16;
+
+use mutex_cluster::{NodeId, Protocol};
+use mutex_core::ConfigError;
+use mutex_sim::Violation;
+use mutex_sim::faults::{Breach, Storms};
+
+use crate::outsider::{Quirk, outsider};
+use crate::{Primary, Token};
+
+fn weathers<P: Protocol>(
+    first_seed: u64,
+    make: impl Fn(NodeId, u16) -> Result<P, ConfigError> + Copy + 'static,
+) {
+    for size in [3, 4, 5, 7] {
+        let first = first_seed + 100 * u64::from(size);
+        let counts = Storms::new(size, make).run(first..first + 60).unwrap().counts;
+        assert!(counts.grants > 2000 && counts.lost_holds > 20 && counts.views > 150, "{counts:?}");
+    }
+}
+
+#[test]
+fn lamport() {
+    use lamport_mutex::{Node, Variant};
+    weathers(0, Node::<8>::new);
+    weathers(1000, |id, size| Node::<8>::with_variant(id, size, Variant::OmittedReplies));
+}
+
+#[test]
+fn ricart_agrawala() {
+    use ricart_agrawala::{Node, Variant};
+    weathers(2000, Node::<8>::new);
+    weathers(3000, |id, size| Node::<8>::with_variant(id, size, Variant::RetainedPermissions));
+    weathers(4000, |id, size| Node::<8>::with_variant(id, size, Variant::BoundedNumbers));
+}
+
+#[test]
+fn maekawa() {
+    weathers(5000, maekawa::Node::<8>::new);
+}
+
+#[test]
+fn suzuki_kasami() {
+    let bounded = suzuki_kasami::Variant::BoundedNumbers { window: NonZeroU16::MIN };
+    weathers(6000, Token::new);
+    weathers(7000, move |id, size| Token::with_variant(id, size, bounded));
+}
+
+#[test]
+fn raymond() {
+    weathers(8000, raymond::Node::<8>::new);
+}
+
+#[test]
+fn neilsen_mizuno() {
+    weathers(9000, neilsen_mizuno::Node::<8>::new);
+}
+
+#[test]
+fn primary_site() {
+    weathers(10_000, Primary::new);
+}
+
+#[test]
+fn one_node_and_two() {
+    for size in [1, 2] {
+        assert!(Storms::new(size, Token::new).run(0..100).unwrap().counts.grants > 2000);
+    }
+}
+
+#[test]
+fn thirty_three_nodes() {
+    let counts = Storms::new(33, suzuki_kasami::Node::<64>::new).run(0..12).unwrap().counts;
+    assert!(counts.grants > 1000 && counts.views > 30, "{counts:?}");
+}
+
+#[test]
+fn equal_seeds_give_equal_runs() {
+    let storms = Storms::new(5, Token::new);
+    assert_eq!(storms.run(0..5).unwrap(), storms.run(0..5).unwrap());
+    assert_ne!(storms.run(0..5).unwrap(), storms.run(5..10).unwrap());
+}
+
+#[test]
+fn storms_catch_an_algorithm_that_admits_two() {
+    let failure = Storms::new(3, outsider(Quirk::EveryoneIsPrimary)).run(0..10).unwrap_err();
+    assert!(matches!(
+        *failure.breach,
+        Breach::Lock { violation: Violation::TwoHolders { .. } | Violation::StaleFence { .. }, .. }
+    ));
+    assert!(failure.to_string().contains(&format!("seed {}: lock", failure.seed)));
+}
+
+#[test]
+fn storms_catch_an_algorithm_that_gets_stuck() {
+    let failure = Storms::new(3, outsider(Quirk::SendsNoRelease)).run(0..10).unwrap_err();
+    assert!(matches!(*failure.breach, Breach::Stuck { .. }), "{failure}");
+}
+
+#[test]
+fn storms_refuse_a_size_that_the_cluster_or_the_algorithm_cannot_have() {
+    for size in [0, 9, 65] {
+        let failure = Storms::new(size, Token::new).run(0..1).unwrap_err();
+        assert!(matches!(*failure.breach, Breach::Start(_)));
+    }
+}
