@@ -90,7 +90,8 @@ mod tests {
                 set.len() >= graph.majority
                     && set.iter().all(|node| graph.reaches[node.index()].includes(*set))
             };
-            let subsets = (0..1u32 << size).map(|bits| graph.nodes.filter(|n| bits >> n.0 & 1 == 1));
+            let subsets =
+                (0..1u32 << size).map(|bits| graph.nodes.filter(|n| bits >> n.0 & 1 == 1));
             let expected = subsets.filter(is_candidate).max_by_key(|&set| graph.score(set));
             found += usize::from(expected.is_some());
             assert_eq!(graph.best(Members::NONE), expected);

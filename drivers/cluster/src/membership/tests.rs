@@ -32,10 +32,14 @@ impl Trio {
                     node.tick(false);
                 }
             }
-            while let Some((id, effect)) = (0..alive).find_map(|i| Some((i, nodes[i].next_effect()?))) {
+            while let Some((id, effect)) =
+                (0..alive).find_map(|i| Some((i, nodes[i].next_effect()?)))
+            {
                 match effect {
                     Effect::Send(to, _) if to.index() >= alive => {}
-                    Effect::Send(to, sent) => nodes[to.index()].receive(NodeId(id as u16), sent).unwrap(),
+                    Effect::Send(to, sent) => {
+                        nodes[to.index()].receive(NodeId(id as u16), sent).unwrap()
+                    }
                     Effect::Store(epoch) => nodes[id].stored(epoch).unwrap(),
                     Effect::Note(_) => {}
                     effect => self.told[id].push((now, effect)),
