@@ -21,12 +21,12 @@ pub(crate) struct Check {
     /// How often each node may ask
     #[arg(long, default_value_t = defaults().requests, value_parser = value_parser!(u8).range(1..))]
     requests: u8,
-    /// How many cancels the whole cluster may make
-    #[arg(long, default_value_t = defaults().cancels)]
-    cancels: u8,
-    /// How many requeues the whole cluster may make
-    #[arg(long, default_value_t = defaults().requeues)]
-    requeues: u8,
+    /// How many cancels the whole cluster may make [default: 1 up to 3 nodes, 0 above]
+    #[arg(long)]
+    cancels: Option<u8>,
+    /// How many requeues the whole cluster may make [default: 1 up to 3 nodes, 0 above]
+    #[arg(long)]
+    requeues: Option<u8>,
     /// Stop as incomplete past this many states
     #[arg(long, default_value_t = defaults().max_states, value_name = "STATES")]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(ModelCheck::MAX_STATES)))]
@@ -46,28 +46,29 @@ fn defaults() -> ModelCheck {
 
 impl Check {
     pub fn run(&self) -> Outcome {
-        let Self { nodes, requests, cancels, requeues, max_states, max_memory, .. } = *self;
+        let Self { nodes, requests, max_states, max_memory, .. } = *self;
+        let usual = ModelCheck::new(nodes);
         let check = ModelCheck {
-            nodes,
             requests,
-            cancels,
-            requeues,
+            cancels: self.cancels.unwrap_or(usual.cancels),
+            requeues: self.requeues.unwrap_or(usual.requeues),
             bystanders: self.cluster.bystanders(),
             links: self.cluster.links(),
-            sometimes: Vec::new(),
             max_states,
             max_memory,
+            ..usual
         };
         let mut progress = Progress::start();
         let show = move |states| progress.show(format!("{} states so far", HumanCount(states)));
         let subject = format!("{} at {nodes} nodes", self.algorithm);
         let (summary, exit) = match self.algorithm.check(&check, show)? {
-            Ok(report) => (self.success(&report), Exit::Success),
+            Ok(report) => (success(&check, &report), Exit::Success),
             Err(error @ RunError::Incomplete { limit, .. }) => {
                 (format!("{error}\n{}", advice(limit)), Exit::Incomplete)
             }
             Err(RunError::Failed(failure)) => {
-                let title = format!("{subject}: a shortest counterexample");
+                let links = check.links.map(|links| format!(", {links}")).unwrap_or_default();
+                let title = format!("{subject}{links}: a shortest counterexample");
                 let shown = self.style.render(&title, &failure.trace, Some(&failure.violation));
                 return Ok((shown, Exit::Violation));
             }
@@ -79,21 +80,21 @@ impl Check {
         remark(&format!("{subject}\n{summary}\nThere is no counterexample to draw."));
         Ok((String::new(), exit))
     }
+}
 
-    fn success(&self, report: &Report) -> String {
-        let Self { requests, cancels, requeues, .. } = self;
-        let Report { links, depth, .. } = report;
-        let mut reached = Vec::from_iter(report.message_kinds.iter().copied());
-        reached.extend(report.passed_a_grant_on.then_some("a cancelled grant"));
-        let reached = if reached.is_empty() { "no message".into() } else { reached.join(", ") };
-        format!(
-            "bounds:   {links}; requests per node {requests}, cancels {cancels}, requeues {requeues}\n\
-             searched: all {} states, to depth {depth}\n\
-             reached:  {reached}\n\
-             holds:    one holder at a time, fences grow, every request is served",
-            HumanCount(report.states)
-        )
-    }
+fn success(check: &ModelCheck, report: &Report) -> String {
+    let ModelCheck { requests, cancels, requeues, .. } = check;
+    let Report { links, depth, .. } = report;
+    let mut reached = Vec::from_iter(report.message_kinds.iter().copied());
+    reached.extend(report.passed_a_grant_on.then_some("a cancelled grant"));
+    let reached = if reached.is_empty() { "no message".into() } else { reached.join(", ") };
+    format!(
+        "bounds:   {links}; requests per node {requests}, cancels {cancels}, requeues {requeues}\n\
+         searched: all {} states, to depth {depth}\n\
+         reached:  {reached}\n\
+         verified: one holder at a time, fences grow, every request is served",
+        HumanCount(report.states)
+    )
 }
 
 fn advice(limit: Limit) -> String {

@@ -44,6 +44,15 @@ pub(crate) enum Demand {
     Saturated,
 }
 
+impl Demand {
+    pub fn title(self) -> String {
+        match self {
+            Self::Rate(rate) => format!("random load, rate {rate}"),
+            named => format!("{named} load"),
+        }
+    }
+}
+
 impl FromStr for Demand {
     type Err = &'static str;
 

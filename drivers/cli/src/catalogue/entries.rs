@@ -23,6 +23,7 @@ pub(super) struct Entry {
 /// A value that may follow a name and `=`.
 pub(super) struct Parameter {
     pub example: &'static str,
+    pub meaning: &'static str,
     pub parse: fn(&str) -> Result<Recipe, ParseIntError>,
 }
 
@@ -39,9 +40,10 @@ impl Entry {
     const fn with_value(
         mut self,
         example: &'static str,
+        meaning: &'static str,
         parse: fn(&str) -> Result<Recipe, ParseIntError>,
     ) -> Self {
-        self.parameter = Some(Parameter { example, parse });
+        self.parameter = Some(Parameter { example, meaning, parse });
         self
     }
 }
@@ -61,7 +63,7 @@ const fn reversing(shape: Shape) -> Recipe {
 #[rustfmt::skip]
 pub(super) static ENTRIES: &[Entry] = &[
     entry("primary-site", "node 0 grants the lock, first come first served", Recipe::PrimarySite(NodeId(0)))
-        .with_value("2", |id| Ok(Recipe::PrimarySite(NodeId(id.trim().parse()?)))),
+        .with_value("2", "another primary", |id| Ok(Recipe::PrimarySite(NodeId(id.trim().parse()?)))),
 
     entry("lamport", "a queue on every node; needs ordered links", Recipe::Lamport(Lamport::Textbook)),
     entry("lamport:omitted-replies", "a later request serves as the reply", Recipe::Lamport(Lamport::OmittedReplies)),
@@ -78,27 +80,27 @@ pub(super) static ENTRIES: &[Entry] = &[
     entry("maekawa:tree", "Agrawal-El Abbadi: a path from root to leaf", Recipe::Maekawa(Quorums::Tree)),
     entry("maekawa:majority", "more than half of the nodes", Recipe::Maekawa(Quorums::Majority)),
     entry("maekawa:weighted", "most of the votes, where node 0 has N/2", Recipe::Maekawa(Quorums::Weighted(None)))
-        .with_value("3,1,1,2", |votes| Ok(Recipe::Maekawa(Quorums::Weighted(Some(numbers(votes)?))))),
-    entry("maekawa:explicit", "a list: the N/2+1 nodes after the requester", Recipe::Maekawa(Quorums::Explicit(None)))
-        .with_value("1,2/2,0/0,1", |list| Ok(Recipe::Maekawa(Quorums::Explicit(Some(quorums(list)?))))),
+        .with_value("3,1,1,2", "each node's votes", |votes| Ok(Recipe::Maekawa(Quorums::Weighted(Some(numbers(votes)?))))),
+    entry("maekawa:explicit", "a list of quorums; by default, a wheel", Recipe::Maekawa(Quorums::Explicit(None)))
+        .with_value("1,2/2,0/0,1", "each node's quorum", |list| Ok(Recipe::Maekawa(Quorums::Explicit(Some(quorums(list)?))))),
 
     entry("suzuki-kasami", "a token, asked for by broadcast", Recipe::SuzukiKasami(SuzukiKasami::Textbook)),
     entry("suzuki-kasami:bounded-numbers", "request numbers that wrap, with a window of 8", bounded_numbers(NonZeroU16::new(8).unwrap()))
-        .with_value("1", |window| Ok(bounded_numbers(window.trim().parse()?))),
+        .with_value("1", "another window", |window| Ok(bounded_numbers(window.trim().parse()?))),
 
     entry("raymond", "a token along a balanced tree", Recipe::Raymond(Shape::Balanced))
         .also("raymond:balanced")
-        .with_value("-,0,0,1", |list| Ok(Recipe::Raymond(parents(list)?))),
+        .with_value("-,0,0,1", "each node's parent", |list| Ok(Recipe::Raymond(parents(list)?))),
     entry("raymond:line", "along a line", Recipe::Raymond(Shape::Line)),
     entry("raymond:star", "along a star", Recipe::Raymond(Shape::Star)),
 
     entry("neilsen-mizuno", "a direct token, asked for along a star", on_tree(Shape::Star))
         .also("neilsen-mizuno:star")
-        .with_value("-,0,0,1", |list| Ok(on_tree(parents(list)?))),
+        .with_value("-,0,0,1", "each node's parent", |list| Ok(on_tree(parents(list)?))),
     entry("neilsen-mizuno:balanced", "along a balanced tree", on_tree(Shape::Balanced)),
     entry("neilsen-mizuno:line", "along a line", on_tree(Shape::Line)),
     entry("neilsen-mizuno:path-reversal", "Naimi-Tréhel: the star reshapes itself", reversing(Shape::Star))
-        .with_value("-,0,0,1", |list| Ok(reversing(parents(list)?))),
+        .with_value("-,0,0,1", "each node's parent", |list| Ok(reversing(parents(list)?))),
 ];
 
 fn numbers<T: FromStr>(list: &str) -> Result<Vec<T>, T::Err> {

@@ -106,12 +106,13 @@ impl Display for Algorithm {
 
 /// The output of `dmutex list`.
 pub(crate) fn listing() -> String {
-    let mut table = plain_table(&["name", "what it is"]);
+    let mut table = plain_table(&["name", "what it is", "may end in"]);
     for Entry { name, alias, about, parameter, .. } in ENTRIES {
         let alias = alias.map(|alias| format!(" (also {alias})"));
-        let example = parameter.as_ref().map(|value| format!("; or add ={}", value.example));
-        let about = format!("{about}{}{}", alias.unwrap_or_default(), example.unwrap_or_default());
-        table.add_row([*name, &about]);
+        let value =
+            parameter.as_ref().map(|value| format!("={} ({})", value.example, value.meaning));
+        let about = format!("{about}{}", alias.unwrap_or_default());
+        table.add_row([*name, &about, &value.unwrap_or_default()]);
     }
     table.trim_fmt() + "\n"
 }

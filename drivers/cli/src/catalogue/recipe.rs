@@ -89,7 +89,7 @@ impl Quorums {
                 vote::<CAP, J>(&quorums::Weighted::new(&votes)?, size, job)
             }
             Self::Explicit(list) => {
-                let list = list.clone().unwrap_or_else(|| majorities_of_successors(size));
+                let list = list.clone().unwrap_or_else(|| wheel(size));
                 vote::<CAP, J>(&quorums::Explicit::new(size, &list)?, size, job)
             }
         }
@@ -114,9 +114,10 @@ fn heavy_first_node(size: u16) -> Vec<u32> {
     (0..size).map(|id| if id == 0 { size.div_ceil(2).into() } else { 1 }).collect()
 }
 
-fn majorities_of_successors(size: u16) -> Vec<Vec<u16>> {
-    let successors = |id| (1..=size / 2 + 1).map(|ahead| (id + ahead) % size).collect();
-    (0..size).map(successors).collect()
+/// Node 0 asks every spoke, and so leaves itself out. A spoke asks node 0 and itself.
+fn wheel(size: u16) -> Vec<Vec<u16>> {
+    let rim = if size == 1 { vec![0] } else { (1..size).collect() };
+    [rim].into_iter().chain((1..size).map(|spoke| vec![0, spoke])).collect()
 }
 
 impl Shape {

@@ -109,7 +109,7 @@ fn panels(rows: &[Row], algorithms: &[&str], value: impl Fn(&Row) -> f64 + Copy)
         let by_size = |row: &Row| (row.nodes.into(), row.nodes.to_string());
         let panel = |&demand: &Demand| {
             let rows = rows.iter().filter(|row| row.demand == demand);
-            Panel::new((format!("load: {demand}"), "nodes"), rows, algorithms, by_size, value)
+            Panel::new((demand.title(), "nodes"), rows, algorithms, by_size, value)
         };
         return demands.iter().map(panel).collect();
     }
@@ -160,12 +160,15 @@ pub(super) fn draw(
     {
         let root = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         root.fill(&WHITE)?;
-        let title = format!("{} {}; {timing}", statistic.name(), metric.title());
+        let title = format!("{} ({}); {timing}", metric.title(), statistic.name());
         root.draw(&Text::new(title, (16, 12), (FONT, 21)))?;
         let (plots, legend) = root.margin(TITLE_HEIGHT, 0, 0, 0).split_horizontally(plots_width);
         for (panel, area) in panels.iter().zip(plots.split_evenly((1, panels.len()))) {
             if lowest > 0.0 && highest > 20.0 * lowest {
-                panel.draw(&area, (lowest / 1.3..highest * 1.3).log_scale())?;
+                let range = lowest / 1.3..highest * 1.3;
+                let ticks = (-15..15).flat_map(|power| [1.0, 3.0].map(|n| n * 10f64.powi(power)));
+                let ticks = ticks.filter(|tick| range.contains(tick)).collect();
+                panel.draw(&area, range.log_scale().with_key_points(ticks))?;
             } else {
                 panel.draw(&area, 0.0..if highest > 0.0 { highest * 1.05 } else { 1.0 })?;
             }

@@ -103,8 +103,8 @@ impl Compare {
         let (mut progress, count) = (Progress::start(), runs.len());
         let mut rows = Vec::new();
         for (number, (algorithm, demand, simulation)) in (1..).zip(runs) {
-            let nodes = simulation.nodes;
-            progress.show(format!("{number}/{count}: {algorithm} at {nodes} nodes, load {demand}"));
+            let (nodes, load) = (simulation.nodes, demand.title());
+            progress.show(format!("{number}/{count}: {algorithm} at {nodes} nodes, {load}"));
             let measured = algorithm.measure(&simulation)??;
             let requeue = self.timing.requeue && demand == Demand::Saturated;
             rows.push(Row { algorithm: algorithm.to_string(), nodes, demand, requeue, measured });

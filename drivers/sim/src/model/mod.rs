@@ -75,13 +75,15 @@ impl ModelCheck {
     /// The highest `max_states`, so that states and their steps can be numbered in 32 bits.
     pub const MAX_STATES: u32 = 250_000_000;
 
-    /// One request per node, one cancel and one requeue, within 100 million states and 2 GiB.
+    /// One request per node, within 100 million states and 2 GiB. Up to 3 nodes there is also one
+    /// cancel and one requeue, which above that would put most algorithms out of reach.
     pub fn new(nodes: u16) -> Self {
+        let extras = u8::from(nodes <= 3);
         Self {
             nodes,
             requests: 1,
-            cancels: 1,
-            requeues: 1,
+            cancels: extras,
+            requeues: extras,
             bystanders: Vec::new(),
             links: None,
             sometimes: Vec::new(),

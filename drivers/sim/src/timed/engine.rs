@@ -2,13 +2,12 @@
 
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, HashSet};
-use std::ops::Range;
 use std::rc::Rc;
 
 use fastrand::Rng;
 use mutex_core::{Message, NodeId, Protocol};
 
-use super::meter::{Meter, Ticks};
+use super::meter::{Meter, Plan, Ticks};
 use super::{Load, Measurements, Purpose, Simulation};
 use crate::nodes::{Input, Nodes};
 use crate::{Command, Failure, Links, Trace, Violation};
@@ -39,11 +38,11 @@ impl<P: Protocol> Engine<P> {
     ) -> Self {
         let mut world = World::new(settings, settings.links.unwrap_or(nodes.weakest_links()));
         let meter = match purpose {
-            Purpose::Measure => Meter::new(settings.nodes, world.steady_window(), u32::MAX),
+            Purpose::Measure => Meter::new(settings.nodes, Some(world.stagger()), u32::MAX),
             Purpose::Serve { traced, bound } => {
                 nodes.tracing = traced;
                 world.requests_left = settings.entries.into();
-                Meter::new(settings.nodes, 0..u64::MAX, bound)
+                Meter::new(settings.nodes, None, bound)
             }
         };
         let shared = SharedMessages { messages: HashSet::new(), sweep_at: 0 };
@@ -52,7 +51,7 @@ impl<P: Protocol> Engine<P> {
     }
 
     pub fn measurements(self) -> Measurements {
-        self.meter.measurements(self.world.tick())
+        self.meter.measurements(self.world.ticks_per_unit())
     }
 
     pub fn into_trace(self) -> Trace {
@@ -64,8 +63,8 @@ impl<P: Protocol> Engine<P> {
     }
 
     fn event_loop(&mut self) -> Result<(), Violation> {
-        for node in self.world.settings.requesters() {
-            self.plan_request(node);
+        for (place, node) in (0..).zip(self.world.requesters.clone()) {
+            self.plan_request(node, place * self.world.start_gap);
         }
         let mut steps_without_command = 0;
         while !self.meter.is_done() {
@@ -99,7 +98,7 @@ impl<P: Protocol> Engine<P> {
         if let Some(Command::Request | Command::Requeue) = command {
             self.meter.requested(node, self.now);
         }
-        self.nodes.now = Some(self.now as f64 * self.world.tick());
+        self.nodes.now = Some(self.now as f64 / self.world.ticks_per_unit());
         let entered = self.nodes.apply(input)?;
         self.post();
         if entered.is_some() {
@@ -111,14 +110,14 @@ impl<P: Protocol> Engine<P> {
             self.plan(self.now + hold, Input::Command(node, leave));
         }
         if command == Some(Command::Release) {
-            self.plan_request(node);
+            self.plan_request(node, self.now);
         }
         Ok(())
     }
 
-    fn plan_request(&mut self, node: NodeId) {
+    fn plan_request(&mut self, node: NodeId, idle_from: Ticks) {
         if let Some(pause) = self.world.pause_before_request() {
-            self.plan(self.now + pause, Input::Command(node, Command::Request));
+            self.plan(idle_from + pause, Input::Command(node, Command::Request));
         }
     }
 
@@ -151,6 +150,8 @@ struct World {
     links: Links,
     rng: Rng,
     requesters: Vec<NodeId>,
+    /// The time between one node's start and the next one's.
+    start_gap: Ticks,
     turns_taken: usize,
     requests_left: u64,
     /// The last arrival on each link, if jitter could otherwise reorder an ordered link.
@@ -166,6 +167,7 @@ impl World {
             links,
             rng: Rng::with_seed(settings.seed),
             requesters: settings.requesters(),
+            start_gap: 0,
             turns_taken: 0,
             requests_left: u64::MAX,
             last_arrivals: vec![0; link_count],
@@ -177,19 +179,28 @@ impl World {
         format!("{}, {load:?} load, delay {delay} ± {jitter}, hold {hold}, seed {seed}", self.links)
     }
 
-    fn tick(&self) -> f64 {
-        self.settings.delay / TICKS_PER_DELAY
+    fn ticks_per_unit(&self) -> f64 {
+        TICKS_PER_DELAY / self.settings.delay
     }
 
     fn ticks(&self, time: f64) -> Ticks {
-        (time / self.tick()).round() as Ticks
+        (time * self.ticks_per_unit()).round() as Ticks
     }
 
-    /// The entries to measure. Whole rounds weigh every node equally.
-    fn steady_window(&self) -> Range<u64> {
+    /// Lets the nodes join one by one in a random order, and says what to measure after that.
+    ///
+    /// Nodes that start together take turns by id for ever, which flatters quorums of neighbours.
+    fn stagger(&mut self) -> Plan {
+        self.rng.shuffle(&mut self.requesters);
+        self.start_gap = TICKS_PER_DELAY as Ticks;
+        // Whole rounds weigh every node equally.
         let round = self.requesters.len() as u64;
-        let start = WARM_UP_ENTRIES.next_multiple_of(round);
-        start..start + u64::from(self.settings.entries).next_multiple_of(round)
+        let is_light = self.settings.load == Load::Light;
+        Plan {
+            all_joined_at: if is_light { 0 } else { (round + 1) * self.start_gap },
+            warm_up: WARM_UP_ENTRIES.next_multiple_of(round),
+            entries: u64::from(self.settings.entries).next_multiple_of(round),
+        }
     }
 
     fn arrival(&mut self, (from, to): (NodeId, NodeId), now: Ticks) -> Ticks {

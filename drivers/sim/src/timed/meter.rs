@@ -24,14 +24,14 @@ pub struct Summary {
 }
 
 impl Summary {
-    fn of(mut samples: Vec<u64>, unit: f64) -> Self {
+    fn of(mut samples: Vec<u64>, per_unit: f64) -> Self {
         samples.sort_unstable();
         let count = samples.len();
-        let ranked = |rank: usize| samples[rank - 1] as f64 * unit;
+        let ranked = |rank: usize| samples[rank - 1] as f64 / per_unit;
         let total: u128 = samples.iter().copied().map(u128::from).sum();
         Self {
             best: ranked(1),
-            mean: total as f64 / count as f64 * unit,
+            mean: total as f64 / count as f64 / per_unit,
             p99: ranked((count * 99).div_ceil(100)),
             worst: ranked(count),
         }
@@ -73,8 +73,17 @@ struct Waiter {
     overtaken: u32,
 }
 
+/// Which entries to measure: once all nodes have joined, skip `warm_up` and take `entries`.
+pub(super) struct Plan {
+    pub all_joined_at: Ticks,
+    pub warm_up: u64,
+    pub entries: u64,
+}
+
 /// Takes one sample of each quantity per entry, and keeps those in its window.
 pub(super) struct Meter {
+    /// Until it has been turned into the window.
+    plan: Option<Plan>,
     window: Range<u64>,
     bound: u32,
     /// Oldest request first.
@@ -109,9 +118,10 @@ impl Series {
 }
 
 impl Meter {
-    pub fn new(nodes: u16, window: Range<u64>, bound: u32) -> Self {
+    pub fn new(nodes: u16, plan: Option<Plan>, bound: u32) -> Self {
         Self {
-            window,
+            plan,
+            window: u64::MAX..u64::MAX,
             bound,
             waiters: VecDeque::new(),
             requested_at: vec![0; nodes.into()],
@@ -169,6 +179,10 @@ impl Meter {
     }
 
     pub fn start_cycle(&mut self, now: Ticks) {
+        if let Some(plan) = self.plan.take_if(|plan| now >= plan.all_joined_at) {
+            let start = self.cycles.seen + plan.warm_up;
+            self.window = start..start + plan.entries;
+        }
         if let Some(started_at) = self.cycle_started_at.replace(now) {
             if self.window.contains(&self.cycles.seen) {
                 for &(kind, count) in &self.cycle_messages {
@@ -183,7 +197,7 @@ impl Meter {
         self.cycle_messages.clear();
     }
 
-    pub fn measurements(self, tick: f64) -> Measurements {
+    pub fn measurements(self, ticks_per_unit: f64) -> Measurements {
         let entries = self.cycles.kept.len();
         let by_kind = self.messages_by_kind.into_iter().map(|(kind, mut counts)| {
             counts.resize(entries, 0);
@@ -197,9 +211,9 @@ impl Meter {
             messages: Summary::of(self.messages.kept, 1.0),
             messages_by_kind: by_kind.collect(),
             bytes: Summary::of(self.bytes.kept, 1.0),
-            sync_delay: Summary::of(self.sync_delays.kept, tick),
-            response_time: Summary::of(self.response_times.kept, tick),
-            throughput: Summary::of(self.cycles.kept, tick).inverse(),
+            sync_delay: Summary::of(self.sync_delays.kept, ticks_per_unit),
+            response_time: Summary::of(self.response_times.kept, ticks_per_unit),
+            throughput: Summary::of(self.cycles.kept, ticks_per_unit).inverse(),
             overtaken,
         }
     }

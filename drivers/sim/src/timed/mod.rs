@@ -83,7 +83,8 @@ impl Simulation {
         }
     }
 
-    /// Measures the steady state, after a warm-up of whole rounds. Bytes are those of postcard.
+    /// Measures the steady state: nodes join in a random order, and whole rounds of warm-up follow.
+    /// Bytes are those of postcard.
     ///
     /// # Errors
     ///
