@@ -14,6 +14,8 @@ use rules::Lamport;
 pub struct Node<const CAP: usize = 32>(Lifecycle<Lamport<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, LamportMessage);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node of the textbook algorithm.

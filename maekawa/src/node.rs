@@ -14,6 +14,8 @@ use crate::quorums::{Cyclic, QuorumError, QuorumSystem, choose};
 pub struct Node<const CAP: usize = 32>(Lifecycle<Maekawa<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, MaekawaMessage);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node with [`Cyclic`] quorums, which load all nodes equally.
@@ -51,8 +53,9 @@ impl<const CAP: usize> Node<CAP> {
     /// Makes later requests ask none of the nodes in `down`, and counts all others as up again.
     ///
     /// `system` is the one that the node was built with. Exclusion holds even if `down` is wrong, or
-    /// differs from node to node. An open request keeps the quorum that it asked, and votes that a
-    /// dead node held stay lost, so this routes around nodes that stopped while idle and unasked.
+    /// differs from node to node. It routes around nodes that stopped while idle, if it is called
+    /// **before anyone asks them**. A request that has asked a dead node waits for ever, cancelled or
+    /// not, and the votes that it has collected block other nodes too.
     ///
     /// ```
     /// use maekawa::quorums::BinaryTree;

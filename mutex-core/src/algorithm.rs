@@ -21,6 +21,8 @@ pub trait Algorithm: Clone + Debug + Eq + Hash {
     const CAPACITY: usize = u16::MAX as usize;
     /// Whether it needs each link to deliver in order.
     const NEEDS_FIFO: bool = false;
+    /// The first byte of its snapshots. Raise it when the serialized state changes shape.
+    const SNAPSHOT_VERSION: u8 = 1;
 
     /// Asks for the lock.
     fn request(&mut self, cx: &mut Context<'_, Self::Message>);
@@ -113,7 +115,7 @@ impl Local {
 
     /// Every other node, starting after this one and wrapping round, so that no id is favoured.
     pub fn peers(&self) -> impl Iterator<Item = NodeId> + use<> {
-        (self.id.0..self.cluster_size).skip(1).chain(0..self.id.0).map(NodeId)
+        (self.id.0.saturating_add(1)..self.cluster_size).chain(0..self.id.0).map(NodeId)
     }
 
     /// How many other nodes there are.

@@ -51,8 +51,8 @@ impl Clock {
         self.0 = self.0.max(timestamp);
     }
 
-    /// Refuses a tick whose timestamp peers would not accept.
+    /// Refuses a tick near the limit of timestamps.
     pub fn check_headroom(self) -> Result<(), Error> {
-        self.upcoming().check().map_err(|_| Error::CounterExhausted { counter: "logical clock" })
+        Error::check_headroom(self.0.0, "logical clock")
     }
 }

@@ -1,6 +1,6 @@
 //! Why an event, a configuration or a snapshot is refused.
 
-use crate::NodeId;
+use crate::{COUNTER_LIMIT, NodeId};
 
 /// Why a node refused an event. The node is unchanged and has emitted nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
@@ -31,12 +31,26 @@ pub enum Error {
         /// What is wrong with it.
         flaw: Flaw,
     },
-    /// A new request would take a counter past [`COUNTER_LIMIT`](crate::COUNTER_LIMIT).
+    /// A counter is too near [`COUNTER_LIMIT`] for a new request.
     #[error("the {counter} is at its maximum")]
     CounterExhausted {
         /// Which counter.
         counter: &'static str,
     },
+}
+
+impl Error {
+    /// Refuses a new request when a counter is within 2¹⁶ of [`COUNTER_LIMIT`].
+    ///
+    /// That leaves room for one more entry by every node that has not heard of it yet, so correct nodes
+    /// never send what their peers refuse.
+    pub fn check_headroom(value: u64, counter: &'static str) -> Result<(), Self> {
+        if value < COUNTER_LIMIT - (1 << 16) {
+            Ok(())
+        } else {
+            Err(Self::CounterExhausted { counter })
+        }
+    }
 }
 
 /// What is wrong with a message or a snapshot.
@@ -86,6 +100,16 @@ pub enum ConfigError {
         /// The cluster size.
         cluster_size: u16,
     },
+    /// The algorithm works only at certain sizes.
+    #[error(
+        "a cluster of {cluster_size} nodes is not supported: the nearest supported size is {nearest}"
+    )]
+    UnsupportedSize {
+        /// The size asked for.
+        cluster_size: u16,
+        /// The nearest size that works.
+        nearest: u16,
+    },
     /// Following parents leads in a circle.
     #[error("not a tree: node {through} is its own ancestor")]
     Cycle {
@@ -133,8 +157,11 @@ pub enum SnapshotError {
     /// It ends too early.
     #[error("the snapshot is cut short")]
     Truncated,
+    /// Something follows it, such as a later snapshot that was appended to the same file.
+    #[error("the snapshot is followed by {0} more bytes")]
+    TrailingBytes(usize),
     /// Its bytes do not decode.
-    #[error("the snapshot does not decode: it is damaged, or needs a larger CAP")]
+    #[error("the snapshot is damaged: it does not decode")]
     Malformed,
     /// Its content does not match its checksum.
     #[error("the snapshot is damaged: its checksum does not match")]

@@ -34,7 +34,7 @@ pub mod contract {
 /// It is far enough below `u64::MAX` that a step which has passed its checks cannot overflow.
 pub const COUNTER_LIMIT: u64 = 1 << 62;
 
-/// For the expansion of [`protocol_newtype!`].
+/// For the expansion of [`snapshot_newtype!`].
 #[doc(hidden)]
 #[cfg(feature = "serde")]
 pub use serde as __serde;

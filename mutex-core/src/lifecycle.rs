@@ -61,9 +61,7 @@ impl<A: Algorithm> Lifecycle<A> {
     }
 
     fn check_headroom(&self) -> Result<(), Error> {
-        if self.local.fence.0 >= COUNTER_LIMIT {
-            return Err(Error::CounterExhausted { counter: "fence" });
-        }
+        Error::check_headroom(self.local.fence.0, "fence")?;
         self.algorithm.check_headroom(&self.local)
     }
 

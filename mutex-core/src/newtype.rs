@@ -2,19 +2,17 @@
 
 /// Implements [`Protocol`](crate::Protocol) for a tuple struct around a [`Lifecycle`](crate::Lifecycle).
 ///
-/// If the calling crate has a feature `serde` and it is on, the struct also gets `Serialize`,
-/// `Deserialize` and `restore`. The brackets hold the generic parameters:
+/// The brackets hold the generic parameters:
 ///
 /// ```text
 /// pub struct Node<const CAP: usize = 32>(Lifecycle<Raymond<CAP>>);
 ///
 /// mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, RaymondMessage);
+/// mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 /// ```
-///
-/// Bounds that only serialization needs go last: `, serde where Q: Serialize + DeserializeOwned`.
 #[macro_export]
 macro_rules! protocol_newtype {
-    ([$($generics:tt)*] $node:ty, $message:ty $(, serde where $($bounds:tt)+)?) => {
+    ([$($generics:tt)*] $node:ty, $message:ty) => {
         impl<$($generics)*> $crate::Protocol for $node {
             type Message = $message;
 
@@ -51,13 +49,19 @@ macro_rules! protocol_newtype {
                 self.0.config_digest()
             }
         }
+    };
+}
 
-        #[cfg(feature = "serde")]
+/// Gives the struct of a [`protocol_newtype!`] `Serialize`, `Deserialize` and `restore`.
+#[cfg(feature = "serde")]
+#[macro_export]
+macro_rules! snapshot_newtype {
+    ([$($generics:tt)*] $node:ty) => {
         const _: () = {
             use $crate::__serde::{Deserialize, Deserializer, Serialize, Serializer};
             use ::core::result::Result;
 
-            impl<$($generics)*> $node $(where $($bounds)+)? {
+            impl<$($generics)*> $node {
                 /// Restores a node that was serialized with postcard.
                 ///
                 /// `Deserialize` makes the same checks in any format, but postcard drops the cause of
@@ -73,13 +77,13 @@ macro_rules! protocol_newtype {
                 }
             }
 
-            impl<$($generics)*> Serialize for $node $(where $($bounds)+)? {
+            impl<$($generics)*> Serialize for $node {
                 fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                     self.0.serialize(serializer)
                 }
             }
 
-            impl<'de, $($generics)*> Deserialize<'de> for $node $(where $($bounds)+)? {
+            impl<'de, $($generics)*> Deserialize<'de> for $node {
                 fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                     $crate::Lifecycle::deserialize(deserializer).map(Self)
                 }

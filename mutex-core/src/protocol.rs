@@ -44,7 +44,8 @@ pub trait Message: Clone + Debug + Eq + Hash {
 }
 
 /// An input to a node. [`Status`] says when each is allowed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Event<M> {
     /// The local user wants the lock.
     Request,
@@ -64,7 +65,8 @@ pub enum Event<M> {
 }
 
 /// An output of a node. Carry actions out in the order they are emitted.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Action<M> {
     /// Deliver a message to one peer, exactly once.
     Send {
@@ -124,6 +126,11 @@ pub trait Protocol: Clone + Debug + Eq + Hash {
     /// # Errors
     ///
     /// Those of `handle`.
+    ///
+    /// # Panics
+    ///
+    /// If `A` has a fixed size and panics when it is full. This project's algorithms emit at most
+    /// three actions per node of the cluster.
     fn step<A: Default + Extend<Action<Self::Message>>>(
         &self,
         event: Event<Self::Message>,

@@ -1,5 +1,7 @@
 //! A node as stored: format version, algorithm, state, checksum.
 
+use core::marker::PhantomData;
+
 use crc::{CRC_32_ISCSI, Crc};
 use postcard::ser_flavors::Flavor;
 use serde::de::DeserializeOwned;
@@ -7,73 +9,72 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::{Algorithm, COUNTER_LIMIT, ConfigError, Flaw, Lifecycle, Local, SnapshotError};
 
-const VERSION: u8 = 1;
-
 static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISCSI);
 
 #[derive(Serialize, Deserialize)]
-struct Snapshot<S> {
-    version: Version,
-    /// The CRC of the algorithm's name.
-    algorithm: u32,
-    local: Local,
+struct Snapshot<H, S> {
+    header: H,
     state: S,
     /// The CRC of the fields above as postcard encodes them, so that it is one value in every format.
     /// A flipped bit can pass every invariant and still mint a token.
     checksum: [u8; 4],
 }
 
-/// Refused as soon as it is read, since what follows it may have another shape.
 #[derive(Serialize, Deserialize)]
-#[serde(try_from = "u8")]
-struct Version(u8);
+struct Header {
+    version: u8,
+    /// The CRC of the algorithm's name.
+    algorithm: u32,
+    local: Local,
+}
 
-impl TryFrom<u8> for Version {
+/// A header that suits `A`. It is checked as soon as it is read: behind any other, the state would
+/// fail to decode without saying why.
+#[derive(Deserialize)]
+#[serde(try_from = "Header", bound = "A: Algorithm")]
+struct Suited<A>(Header, PhantomData<A>);
+
+impl Header {
+    fn new<A: Algorithm>(local: Local) -> Self {
+        Self { version: A::SNAPSHOT_VERSION, algorithm: CRC.checksum(A::NAME.as_bytes()), local }
+    }
+
+    fn checksum(&self, state: &impl Serialize) -> postcard::Result<[u8; 4]> {
+        postcard::serialize_with_flavor(&(self, state), Checksum(CRC.digest()))
+    }
+}
+
+impl<A: Algorithm> TryFrom<Header> for Suited<A> {
     type Error = SnapshotError;
 
-    fn try_from(version: u8) -> Result<Self, SnapshotError> {
-        match version {
-            VERSION => Ok(Self(version)),
-            other => Err(SnapshotError::UnknownVersion(other)),
+    fn try_from(header: Header) -> Result<Self, SnapshotError> {
+        let Header { version, algorithm, local } = header;
+        if algorithm != Header::new::<A>(local).algorithm {
+            return Err(SnapshotError::OtherAlgorithm { expected: A::NAME });
         }
-    }
-}
-
-impl<S: Serialize> Snapshot<S> {
-    fn checksum(&self) -> postcard::Result<[u8; 4]> {
-        let content = (&self.version, self.algorithm, &self.local, &self.state);
-        postcard::serialize_with_flavor(&content, Checksum(CRC.digest()))
-    }
-}
-
-impl<A: Algorithm + Serialize> Snapshot<A> {
-    fn open(self) -> Result<Lifecycle<A>, SnapshotError> {
-        check_algorithm::<A>(self.algorithm)?;
-        if self.checksum() != Ok(self.checksum) {
-            return Err(SnapshotError::Checksum);
+        if version != A::SNAPSHOT_VERSION {
+            return Err(SnapshotError::UnknownVersion(version));
         }
-        let Self { local, state, .. } = self;
         ConfigError::check_size(local.cluster_size.into(), A::CAPACITY)?;
         ConfigError::check_member(local.id, local.cluster_size)?;
         // A node that accepted a fence at the limit enters with one more.
         let highest_fence = COUNTER_LIMIT + u64::from(!local.is_waiting());
         Flaw::out_of_range_if(local.fence.0 > highest_fence, "fence")?;
-        state.check_state(&local)?;
-        let misplaced = !local.is_idle() && state.may_enter(&local) != local.is_holding();
-        Flaw::impossible_if(misplaced, "its status disagrees with the algorithm's state")?;
-        Ok(Lifecycle { local, algorithm: state })
+        Ok(Self(header, PhantomData))
     }
 }
 
-fn algorithm_tag<A: Algorithm>() -> u32 {
-    CRC.checksum(A::NAME.as_bytes())
-}
-
-fn check_algorithm<A: Algorithm>(tag: u32) -> Result<(), SnapshotError> {
-    if tag == algorithm_tag::<A>() {
-        Ok(())
-    } else {
-        Err(SnapshotError::OtherAlgorithm { expected: A::NAME })
+impl<A: Algorithm + Serialize> Snapshot<Suited<A>, A> {
+    fn open(self) -> Result<Lifecycle<A>, SnapshotError> {
+        let (header, state) = (&self.header.0, &self.state);
+        if header.checksum(state) != Ok(self.checksum) {
+            return Err(SnapshotError::Checksum);
+        }
+        let local = header.local;
+        state.check_state(&local)?;
+        let misplaced = !local.is_idle() && state.may_enter(&local) != local.is_holding();
+        Flaw::impossible_if(misplaced, "its status disagrees with the algorithm's state")?;
+        Ok(Lifecycle { local, algorithm: self.state })
     }
 }
 
@@ -106,24 +107,19 @@ impl<A: Algorithm + Serialize + DeserializeOwned> Lifecycle<A> {
             postcard::Error::DeserializeUnexpectedEnd => SnapshotError::Truncated,
             _ => SnapshotError::Malformed,
         };
-        let (version, rest) = postcard::take_from_bytes::<u8>(snapshot).map_err(undecodable)?;
-        Version::try_from(version)?;
-        check_algorithm::<A>(postcard::from_bytes(rest).map_err(undecodable)?)?;
-        postcard::from_bytes::<Snapshot<A>>(snapshot).map_err(undecodable)?.open()
+        Suited::<A>::try_from(postcard::from_bytes::<Header>(snapshot).map_err(undecodable)?)?;
+        match postcard::take_from_bytes::<Snapshot<Suited<A>, A>>(snapshot).map_err(undecodable)? {
+            (decoded, []) => decoded.open(),
+            (_, rest) => Err(SnapshotError::TrailingBytes(rest.len())),
+        }
     }
 }
 
 impl<A: Algorithm + Serialize> Serialize for Lifecycle<A> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut snapshot = Snapshot {
-            version: Version(VERSION),
-            algorithm: algorithm_tag::<A>(),
-            local: self.local,
-            state: &self.algorithm,
-            checksum: [0; 4],
-        };
-        snapshot.checksum = snapshot.checksum().map_err(ser::Error::custom)?;
-        snapshot.serialize(serializer)
+        let (header, state) = (Header::new::<A>(self.local), &self.algorithm);
+        let checksum = header.checksum(state).map_err(ser::Error::custom)?;
+        Snapshot { header, state, checksum }.serialize(serializer)
     }
 }
 

@@ -14,6 +14,8 @@ use rules::NeilsenMizuno;
 pub struct Node<const CAP: usize = 32>(Lifecycle<NeilsenMizuno<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, NeilsenMizunoMessage);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node of the textbook algorithm, on a star around node 0, where the token starts.
@@ -22,7 +24,20 @@ impl<const CAP: usize> Node<CAP> {
     ///
     /// The cluster is empty or above `CAP`, or `id` is not in it.
     pub fn new(id: NodeId, cluster_size: u16) -> Result<Self, ConfigError> {
-        Self::with_tree(id, &Tree::star(cluster_size)?, Variant::Textbook)
+        Self::with_variant(id, cluster_size, Variant::Textbook)
+    }
+
+    /// An idle node of the given variant, which all nodes must share, on the same star.
+    ///
+    /// # Errors
+    ///
+    /// The cluster is empty or above `CAP`, or `id` is not in it.
+    pub fn with_variant(
+        id: NodeId,
+        cluster_size: u16,
+        variant: Variant,
+    ) -> Result<Self, ConfigError> {
+        Self::with_tree(id, &Tree::star(cluster_size)?, variant)
     }
 
     /// An idle node of this tree and variant, which all nodes must share. The token starts at the root.

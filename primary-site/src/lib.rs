@@ -13,6 +13,8 @@ use rules::PrimarySite;
 pub struct Node<const CAP: usize = 32>(Lifecycle<PrimarySite<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, PrimarySiteMessage);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node of a cluster whose primary is node 0.

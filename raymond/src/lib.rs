@@ -14,6 +14,8 @@ use rules::Raymond;
 pub struct Node<const CAP: usize = 32>(Lifecycle<Raymond<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, RaymondMessage);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node of a balanced binary tree. The token starts at node 0.

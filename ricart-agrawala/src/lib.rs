@@ -15,6 +15,8 @@ use rules::RicartAgrawala;
 pub struct Node<const CAP: usize = 32>(Lifecycle<RicartAgrawala<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, RicartAgrawalaMessage);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node of the textbook algorithm.

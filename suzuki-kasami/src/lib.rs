@@ -6,10 +6,9 @@ mod rules;
 
 use core::num::NonZeroU16;
 
-pub use mutex_core::NodeQueue;
 pub use mutex_core::contract::*;
 
-use mutex_core::Lifecycle;
+use mutex_core::{Lifecycle, NodeQueue};
 use rules::SuzukiKasami;
 
 /// One node of the Suzuki-Kasami algorithm, with room for a cluster of up to `CAP`.
@@ -17,6 +16,8 @@ use rules::SuzukiKasami;
 pub struct Node<const CAP: usize = 32>(Lifecycle<SuzukiKasami<CAP>>);
 
 mutex_core::protocol_newtype!([const CAP: usize] Node<CAP>, SuzukiKasamiMessage<CAP>);
+#[cfg(feature = "serde")]
+mutex_core::snapshot_newtype!([const CAP: usize] Node<CAP>);
 
 impl<const CAP: usize> Node<CAP> {
     /// An idle node of the textbook algorithm. The token starts at node 0.
@@ -64,10 +65,28 @@ pub enum Variant {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Token<const CAP: usize = 32> {
+    served: heapless::Vec<u64, CAP>,
+    queue: NodeQueue<CAP>,
+}
+
+impl<const CAP: usize> Token<CAP> {
+    /// A token from its parts, for a decoder that does not use serde. The receiving node checks them.
+    ///
+    /// Returns `None` if they do not fit `CAP`, or if `queue` names a node twice.
+    pub fn from_parts(served: &[u64], queue: impl IntoIterator<Item = NodeId>) -> Option<Self> {
+        let mut token = Self { served: served.try_into().ok()?, queue: NodeQueue::new() };
+        queue.into_iter().all(|node| token.queue.push(node)).then_some(token)
+    }
+
     /// The number of each node's last served request: LN in the paper.
-    pub served: heapless::Vec<u64, CAP>,
-    /// The nodes that get the token next.
-    pub queue: NodeQueue<CAP>,
+    pub fn served(&self) -> &[u64] {
+        &self.served
+    }
+
+    /// The nodes that get the token next, first to last.
+    pub fn queue(&self) -> impl Iterator<Item = NodeId> + '_ {
+        self.queue.iter()
+    }
 }
 
 /// What the nodes send each other.

@@ -12,9 +12,10 @@ fn modulus(window: NonZeroU16) -> u32 {
     (2 * u32::from(window.get())).max(3)
 }
 
-/// Which window the number after `previous` is in.
-fn window_after(previous: u64, window: NonZeroU16) -> u32 {
-    previous as u32 / u32::from(window.get())
+/// The numbers that end a window. Listing them spares small processors a division.
+fn window_ends(window: NonZeroU16) -> [u64; 3] {
+    let window = u64::from(window.get());
+    [0, window, 2 * window]
 }
 
 impl Variant {
@@ -37,7 +38,7 @@ impl Variant {
     pub(crate) fn ends_window(self, number: u64) -> bool {
         match self {
             Textbook => false,
-            BoundedNumbers { window } => (number as u32).is_multiple_of(window.get().into()),
+            BoundedNumbers { window } => window_ends(window).contains(&number),
         }
     }
 
@@ -62,7 +63,8 @@ impl Variant {
             }
             BoundedNumbers { window } => {
                 let previous = number.checked_sub(1).unwrap_or(u64::from(modulus(window)) - 1);
-                let elsewhere = window_after(previous, window) != window_after(heard, window);
+                let elsewhere =
+                    window_ends(window).iter().any(|&end| (previous < end) != (heard < end));
                 Flaw::impossible_if(elsewhere, "its number is outside the open window")
             }
         }

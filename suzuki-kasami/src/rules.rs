@@ -1,8 +1,7 @@
 //! The rules of Suzuki and Kasami (1985).
 
 use mutex_core::{
-    Algorithm, COUNTER_LIMIT, Context, Digest, Error, Fence, Flaw, Local, NodeId, NodeQueue,
-    NodeSet,
+    Algorithm, Context, Digest, Error, Fence, Flaw, Local, NodeId, NodeQueue, NodeSet,
 };
 
 use crate::{SuzukiKasamiMessage as Message, Token, Variant};
@@ -189,10 +188,7 @@ impl<const CAP: usize> Algorithm for SuzukiKasami<CAP> {
     }
 
     fn check_headroom(&self, local: &Local) -> Result<(), Error> {
-        if self.heard[local.id().index()] >= COUNTER_LIMIT {
-            return Err(Error::CounterExhausted { counter: "request number" });
-        }
-        Ok(())
+        Error::check_headroom(self.heard[local.id().index()], "request number")
     }
 
     fn check_state(&self, local: &Local) -> Result<(), Flaw> {

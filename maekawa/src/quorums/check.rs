@@ -41,6 +41,15 @@ pub enum Defect<const CAP: usize> {
     Config(#[from] ConfigError),
 }
 
+/// How much a system that passed [`check`] was put through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checked {
+    /// Every combination of failures, which is a proof.
+    EveryFailure,
+    /// It is safe while every node is up. Most combinations of failures were not tried.
+    Partly,
+}
+
 /// Checks that the quorums of a system of up to `CAP` nodes intersect.
 ///
 /// At any size, it compares every two quorums that are chosen while all nodes are up, and makes sure
@@ -54,7 +63,7 @@ pub enum Defect<const CAP: usize> {
 /// # Errors
 ///
 /// The first defect that it finds.
-pub fn check<const CAP: usize>(system: &impl QuorumSystem) -> Result<(), Defect<CAP>> {
+pub fn check<const CAP: usize>(system: &impl QuorumSystem) -> Result<Checked, Defect<CAP>> {
     let size = ConfigError::check_size(system.cluster_size().into(), CAP)?;
     for node in (0..size).map(NodeId) {
         let choice = usual(system, node)?;
@@ -65,7 +74,10 @@ pub fn check<const CAP: usize>(system: &impl QuorumSystem) -> Result<(), Defect<
     if let Some((first, second)) = usual_pair_that_misses::<CAP>(system, size) {
         return Err(Defect::Disjoint(usual(system, first)?, usual(system, second)?));
     }
-    if size <= EXHAUSTIVE_LIMIT { check_every_failure(system, size) } else { Ok(()) }
+    if size > EXHAUSTIVE_LIMIT {
+        return Ok(Checked::Partly);
+    }
+    check_every_failure(system, size).map(|()| Checked::EveryFailure)
 }
 
 /// Compares each quorum with a batch of 64 at once, one bit for each.

@@ -30,7 +30,7 @@ mod weighted;
 use mutex_core::{ConfigError, Digest, NodeId, NodeSet};
 
 pub use binary_tree::BinaryTree;
-pub use check::{Choice, Defect, EXHAUSTIVE_LIMIT, check};
+pub use check::{Checked, Choice, Defect, EXHAUSTIVE_LIMIT, check};
 pub use cyclic::Cyclic;
 pub use explicit::Explicit;
 pub use grid::Grid;
@@ -76,7 +76,7 @@ pub use weighted::Weighted;
 ///     }
 /// }
 ///
-/// quorums::check::<32>(&Wheel(6))?;
+/// assert_eq!(quorums::check::<32>(&Wheel(6))?, quorums::Checked::EveryFailure);
 /// let node = Node::<32>::with_quorums(NodeId(4), &Wheel(6))?;
 /// assert_eq!(node.quorum(), [NodeId(0), NodeId(4)]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -143,6 +143,27 @@ pub enum QuorumError {
     /// A size or a node id is out of range.
     #[error(transparent)]
     Config(#[from] ConfigError),
+}
+
+/// For constructors that must return a [`ConfigError`], which has no room for the details.
+impl From<QuorumError> for ConfigError {
+    fn from(error: QuorumError) -> Self {
+        match error {
+            QuorumError::Config(error) => error,
+            QuorumError::NoPlane { cluster_size, nearest } => {
+                Self::UnsupportedSize { cluster_size, nearest }
+            }
+            QuorumError::Disjoint { .. } => {
+                Self::Invalid("two quorums of the list have no node in common")
+            }
+            QuorumError::EmptyQuorum { .. } => Self::Invalid("a quorum of the list is empty"),
+            QuorumError::ListLength(_) => Self::Invalid("a list needs 1 to 65535 quorums"),
+            QuorumError::NoVotes => Self::Invalid("no node has a vote"),
+            QuorumError::NoQuorum | QuorumError::OtherSystem => {
+                Self::Invalid("the quorum system gives this node no quorum")
+            }
+        }
+    }
 }
 
 /// Asks `system` for a quorum, and makes sure of what a single answer can show.

@@ -62,7 +62,8 @@ fn failures(size: u16) -> impl Iterator<Item = Vec<u16>> {
 
 /// Safe under every failure, and never reports that no quorum is left while one is.
 fn assert_sound_under_failures(system: &impl QuorumSystem) {
-    quorums::check::<16>(system).unwrap();
+    let is_proved = quorums::check::<16>(system).unwrap() == quorums::Checked::EveryFailure;
+    assert_eq!(is_proved, system.cluster_size() <= quorums::EXHAUSTIVE_LIMIT);
     let size = system.cluster_size();
     if size > 9 {
         return;

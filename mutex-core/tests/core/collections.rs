@@ -52,7 +52,6 @@ proptest! {
 }
 
 #[test]
-#[cfg(feature = "serde")]
 fn encodings_do_not_show_cap_and_refuse_repeats_and_strangers() {
     let set: NodeSet<1024> = [NodeId(5), NodeId(1)].into_iter().collect();
     assert_eq!(postcard::to_stdvec(&set).unwrap(), [2, 1, 5]);

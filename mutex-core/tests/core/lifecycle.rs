@@ -89,11 +89,11 @@ fn an_exhausted_fence_stops_requests_but_not_releases() {
 }
 
 #[test]
-fn a_clock_stops_where_peers_would_refuse_it() {
+fn a_clock_stops_with_room_for_every_node_to_finish() {
     let mut clock = Clock::default();
-    clock.observe(Timestamp(COUNTER_LIMIT - 1));
+    clock.observe(Timestamp(COUNTER_LIMIT - (1 << 16) - 1));
     assert_eq!(clock.check_headroom(), Ok(()));
-    assert_eq!(clock.tick().check(), Ok(()));
+    clock.tick();
     assert_eq!(clock.check_headroom(), Err(Error::CounterExhausted { counter: "logical clock" }));
 }
 
@@ -109,4 +109,7 @@ fn the_digest_depends_on_the_size_and_not_on_the_id() {
     let digest = |id, size| node(id, size).unwrap().config_digest();
     assert_eq!(digest(0, 3), digest(2, 3));
     assert_ne!(digest(0, 3), digest(0, 4));
+    // Nodes of different releases and platforms compare it.
+    let crc = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
+    assert_eq!(digest(0, 3), crc.checksum(b"toy\x03\0\0\0\0\0\0\0"));
 }

@@ -1,5 +1,3 @@
-#![cfg(feature = "serde")]
-
 use mutex_core::Event::Request;
 use mutex_core::{COUNTER_LIMIT, ConfigError, Flaw, Lifecycle, NodeId, SnapshotError};
 
@@ -26,7 +24,7 @@ fn a_snapshot_opens_in_postcard_and_in_json() {
     let node = after(&[Request, token(COUNTER_LIMIT)]);
     assert_eq!(restore(&postcard::to_stdvec(&node).unwrap()).as_ref(), Ok(&node));
     let json = serde_json::to_string(&node).unwrap();
-    assert!(json.starts_with(r#"{"version":1,"#), "{json}");
+    assert!(json.starts_with(r#"{"header":{"version":1,"#), "{json}");
     assert_eq!(serde_json::from_str::<Lifecycle<Toy>>(&json).unwrap(), node);
 }
 
@@ -47,11 +45,15 @@ fn every_flipped_bit_and_every_cut_is_refused() {
 #[test]
 fn a_refusal_names_its_cause() {
     assert_eq!(forged(0, 2, 3, 8, true), holder());
-    assert_eq!(restore(&[2]), Err(SnapshotError::UnknownVersion(2)));
+    assert_eq!(restore(&[&[2], &holder()[1..]].concat()), Err(SnapshotError::UnknownVersion(2)));
     assert_eq!(
         Lifecycle::<Toy<true>>::restore(&holder()),
         Err(SnapshotError::OtherAlgorithm { expected: "other" })
     );
+    let appended = [holder(), holder()].concat();
+    assert_eq!(restore(&appended), Err(SnapshotError::TrailingBytes(holder().len())));
+    let too_large = ConfigError::AboveCapacity { cluster_size: 5, capacity: 4 };
+    assert_eq!(restore(&forged(0, 5, 0, 0, false)), Err(too_large.into()));
     assert_eq!(restore(&forged(0, 2, 9, 8, true)), Err(SnapshotError::Malformed));
     assert_eq!(restore(&forged(0, 0, 0, 0, false)), Err(ConfigError::EmptyCluster.into()));
     let stranger = ConfigError::NoSuchNode { id: NodeId(2), cluster_size: 2 };

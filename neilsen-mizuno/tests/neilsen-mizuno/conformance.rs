@@ -15,7 +15,7 @@ fn a_star_conforms() {
 
 #[test]
 fn path_reversal_conforms() {
-    assert_conforms(on(Tree::star, PathReversal), |n| 2 * (n - 1));
+    assert_conforms(|id, size| Node::<32>::with_variant(id, size, PathReversal), |n| 2 * (n - 1));
 }
 
 #[test]

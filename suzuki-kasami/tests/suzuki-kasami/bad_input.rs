@@ -1,14 +1,13 @@
 use mutex_core::COUNTER_LIMIT;
 use mutex_sim::Script;
 use suzuki_kasami::SuzukiKasamiMessage::{self, Ack, Request};
-use suzuki_kasami::{Error, Event, Fence, Node, NodeId, NodeQueue, Protocol, Token};
+use suzuki_kasami::{Error, Event, Fence, Node, NodeId, Protocol, Token};
 
 use crate::conformance::bounded;
 
 fn token(served: &[u64], queued: &[u16]) -> SuzukiKasamiMessage {
-    let mut queue = NodeQueue::new();
-    assert!(queued.iter().all(|&node| queue.push(NodeId(node))));
-    SuzukiKasamiMessage::Token(Token { served: served.try_into().unwrap(), queue }, Fence(0))
+    let token = Token::from_parts(served, queued.iter().copied().map(NodeId));
+    SuzukiKasamiMessage::Token(token.unwrap(), Fence(0))
 }
 
 #[test]
