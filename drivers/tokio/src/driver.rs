@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -124,13 +125,18 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         self.shared.with(|state| state.halt(Error::Stopped));
-        self.shared.writers().fill_with(|| None);
+        self.shared.writers().clear();
     }
 }
 
 /// A task of its own, so that it queues behind the users' tasks and gathers what they send.
 async fn flusher(shared: Arc<Shared>) {
     poll_fn(|cx| {
+        // Woken from a thread outside the runtime, as `#[tokio::main]`'s is, this one can take that
+        // thread's core in the middle of its `drop`. Give it back, so that a `lock` can follow.
+        if shared.dropping.load(Relaxed) {
+            std::thread::yield_now();
+        }
         let waker = cx.waker();
         shared.flush(cx, |state| state.flusher_ran(waker));
         Poll::Pending

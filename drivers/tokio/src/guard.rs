@@ -4,6 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -24,11 +25,16 @@ struct Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
+        self.shared.dropping.store(true, Relaxed);
         self.shared.with(|state| state.drop_ticket(self.name.clone(), self.ticket));
+        self.shared.dropping.store(false, Relaxed);
     }
 }
 
 /// A hold on a lock, released on drop. It can be sent to other tasks and threads.
+///
+/// The release leaves when the dropping task next yields. If the task asks for the same lock before
+/// that, both go as one message, and waiting nodes still have their turns first.
 ///
 /// Unlike a local mutex's, this hold can be **lost**: when the node has not heard from a majority
 /// for a lease, or stops. No check can be sure to come in time, since a process can freeze just

@@ -8,7 +8,6 @@ use std::time::Duration;
 use bytes::BytesMut;
 use mutex_core::NodeId;
 use tokio::io::{AsyncReadExt, ReadHalf};
-use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 use tokio_util::codec::{Decoder, LengthDelimitedCodec};
@@ -21,7 +20,6 @@ use crate::peers::{self, LinkId};
 use crate::platform::{Listener, Stream};
 use crate::shared::Shared;
 use crate::state::State;
-use crate::writer::Writer;
 
 /// Twice the largest roster, so that peers alone never fill it.
 const MAX_HANDSHAKES: usize = 128;
@@ -125,8 +123,7 @@ fn refused(shared: &Shared, source: IpAddr, problem: &PeerError) {
 async fn serve(shared: &Shared, connection: Connection) {
     let Connection { peer, incarnation, stream, unread } = connection;
     let (reading, writing) = tokio::io::split(stream);
-    let (failure, failed) = oneshot::channel();
-    let link = {
+    let (link, failed) = {
         let mut writers = shared.writers();
         let link = shared.with(|state| {
             state.engine.as_ref().ok()?;
@@ -136,8 +133,7 @@ async fn serve(shared: &Shared, connection: Connection) {
             Some(link)
         });
         let Some(link) = link else { return };
-        writers[peer.index()] = Some(Writer::new(writing, failure));
-        link
+        (link, writers.insert(peer, writing))
     };
     info!(parent: &shared.span, %peer, "peer connected");
 
@@ -151,7 +147,7 @@ async fn serve(shared: &Shared, connection: Connection) {
     let mut writers = shared.writers();
     shared.with(|state| {
         if state.effects.peers.is_current(link) {
-            writers[peer.index()] = None;
+            writers.remove(peer);
             state.effects.peers.unlink(peer, problem);
             state.effects.changed = true;
         }
@@ -201,7 +197,7 @@ fn deliver(
     if !state.effects.peers.is_current(link) {
         return Err(PeerError::Closed);
     }
-    // After the read: an acknowledgement must not be dated before its heartbeat arrived.
+    // After the read: an acknowledgement dated before its heartbeat arrived would expire early.
     let now = state.now();
     while let Some(frame) = codec.decode(buffer).map_err(PeerError::bad_frame)? {
         state.effects.counters.messages_received += 1;

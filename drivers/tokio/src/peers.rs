@@ -3,12 +3,13 @@
 use std::mem;
 
 use bytes::BytesMut;
-use mutex_cluster::Incarnation;
+use mutex_cluster::{Incarnation, Members};
 use mutex_core::NodeId;
 use serde::Serialize;
 use tokio_util::codec::{Encoder, LengthDelimitedCodec};
 
 use crate::PeerError;
+use crate::writer::recycle;
 
 /// Far above what `mutex-cluster` adds to any algorithm's message.
 const MAX_FRAME: usize = 64 << 10;
@@ -36,7 +37,8 @@ struct Peer {
 
 pub(crate) struct Peers {
     peers: Vec<Peer>,
-    any_queued: bool,
+    /// Those whose queue has frames.
+    queued: Members,
     codec: LengthDelimitedCodec,
     scratch: Vec<u8>,
 }
@@ -44,7 +46,7 @@ pub(crate) struct Peers {
 impl Peers {
     pub fn new(roster_size: usize) -> Self {
         let peers = (0..roster_size).map(|_| Peer::default()).collect();
-        Self { peers, any_queued: false, codec: codec(), scratch: Vec::new() }
+        Self { peers, queued: Members::default(), codec: codec(), scratch: Vec::new() }
     }
 
     pub fn link(&mut self, peer: NodeId, incarnation: Incarnation) -> LinkId {
@@ -95,23 +97,20 @@ impl Peers {
         if let Err(error) = &framed {
             tracing::error!(%error, limit = MAX_FRAME, "a message cannot be encoded");
         }
-        self.any_queued = true;
+        self.queued = self.queued.with(to);
         framed.is_ok()
     }
 
     pub fn any_queued(&self) -> bool {
-        self.any_queued
+        !self.queued.is_empty()
     }
 
-    /// Passes each queue that has frames to `take`, with its peer's index, and empties it.
-    pub fn drain(&mut self, mut take: impl FnMut(usize, &[u8])) {
-        if mem::take(&mut self.any_queued) {
-            for (index, peer) in self.peers.iter_mut().enumerate() {
-                if !peer.queue.is_empty() {
-                    take(index, &peer.queue);
-                    peer.queue.clear();
-                }
-            }
+    /// Passes each queue that has frames to `take`, and empties it.
+    pub fn drain(&mut self, mut take: impl FnMut(NodeId, &[u8])) {
+        for peer in mem::take(&mut self.queued).iter() {
+            let queue = &mut self.peers[peer.index()].queue;
+            take(peer, queue);
+            recycle(queue);
         }
     }
 }

@@ -6,8 +6,9 @@
 
 use std::mem;
 use std::pin::pin;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -16,7 +17,7 @@ use crate::address::Address;
 use crate::handshake::Hello;
 use crate::platform::Platform;
 use crate::state::State;
-use crate::writer::Writer;
+use crate::writer::Writers;
 use crate::{Error, Security};
 
 pub(crate) struct Shared {
@@ -26,8 +27,10 @@ pub(crate) struct Shared {
     pub security: Security,
     pub platform: Arc<dyn Platform>,
     pub state: Mutex<State>,
-    /// By peer. Apart from `state`, so that no user's call waits for a write. Lock this one first.
-    pub writers: Mutex<Vec<Option<Writer>>>,
+    /// Apart from `state`, so that no user's call waits for a write. Lock this one first.
+    pub writers: Mutex<Writers>,
+    /// Set while a guard is being dropped. It is only a hint to the flusher.
+    pub dropping: AtomicBool,
     pub changed: Notify,
     pub wake_driver: Notify,
     pub span: tracing::Span,
@@ -78,7 +81,7 @@ impl Shared {
         }
     }
 
-    pub fn writers(&self) -> MutexGuard<'_, Vec<Option<Writer>>> {
+    pub fn writers(&self) -> MutexGuard<'_, Writers> {
         self.writers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -91,19 +94,11 @@ impl Shared {
             also(state);
             let effects = &mut state.effects;
             effects.peers.drain(|peer, frames| {
-                if let Some(writer) = &mut writers[peer] {
-                    writer.push(frames);
-                    effects.counters.writes += 1;
-                }
+                writers.push(peer, frames);
+                effects.counters.writes += 1;
             });
             state.engine.is_err()
         });
-        for slot in writers.iter_mut() {
-            if let Some(Poll::Ready(Err(problem))) = slot.as_mut().map(|w| w.poll_send(cx, closing))
-                && let Some(writer) = slot.take()
-            {
-                writer.fail(problem);
-            }
-        }
+        writers.send(cx, closing);
     }
 }

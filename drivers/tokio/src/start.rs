@@ -1,5 +1,6 @@
 //! From settings to a running node.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use crate::handshake::Hello;
 use crate::shared::Shared;
 use crate::state::{State, read_clock};
 use crate::store::{Owner, Store};
+use crate::writer::{Writers, max_backlog};
 use crate::{Config, ConfigError, Error, StorageError};
 
 /// A node that was just dropped or killed may need a moment to let go of its folder.
@@ -47,7 +49,8 @@ pub(crate) async fn start(
     let shared = Arc::new(Shared {
         hello: Hello { cluster: owner.cluster.clone(), terms, id, incarnation },
         state: Mutex::new(State::new(engine, effects, platform.clone())),
-        writers: Mutex::new(roster.iter().map(|_| None).collect()),
+        writers: Mutex::new(Writers::new(roster.len(), max_backlog(&cluster.limits))),
+        dropping: AtomicBool::new(false),
         changed: Notify::new(),
         wake_driver: Notify::new(),
         roster,

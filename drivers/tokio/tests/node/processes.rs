@@ -1,15 +1,17 @@
 //! Real processes, under SIGKILL and SIGSTOP. Each is this test binary, run again as a node.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
-use std::{env, io, process, thread};
+use std::{env, fs, io, process, thread};
 
 use futures_util::FutureExt;
 use mutex_tokio::{Config, Node, NodeId, Security};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
+use crate::support::assert_says;
 use crate::support::loopback::{PATIENCE, Site};
 
 const LEASE: Duration = Duration::from_secs(1);
@@ -24,6 +26,8 @@ fn become_node_if_child() {
     let [id, roster, folder] = settings.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!() };
     let (id, security) = (NodeId(id.parse().unwrap()), Security::insecure_plaintext());
     let config = Config::new(id, roster.split(','), folder, security).lease(LEASE);
+    let log = fs::File::create(Path::new(folder).with_extension("log")).unwrap();
+    tracing_subscriber::fmt().with_ansi(false).with_writer(log).init();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let node = runtime.block_on(Node::start(config)).unwrap();
     let mut guard = None;
@@ -147,6 +151,9 @@ fn a_frozen_holder_knows_on_waking_and_its_fence_is_stale() {
     assert_eq!(nodes[0].reply(), 0);
     nodes[1].ask("unlock");
     assert!(nodes[0].ask("lock") > current);
+
+    let log = fs::read_to_string(site.folder(0).with_extension("log")).unwrap();
+    assert_says(log, &["peer connected peer=1", "view opened epoch=", "hold lost lock=\"x\""]);
 }
 
 #[cfg(target_os = "linux")]
@@ -157,7 +164,7 @@ fn abandoned_waits_leave_memory_flat() {
     let node = Process::start(&site, 0);
     let resident_kib_after_a_round = || {
         assert_eq!(node.ask("give up"), 100_000);
-        let status = std::fs::read_to_string(format!("/proc/{}/status", node.child.id())).unwrap();
+        let status = fs::read_to_string(format!("/proc/{}/status", node.child.id())).unwrap();
         let figure = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap();
         figure.parse::<u64>().unwrap()
     };

@@ -4,6 +4,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -36,7 +37,7 @@ pub fn simulate(size: u16, script: impl AsyncFnOnce(&Net) + 'static) {
     let latest = Arc::new(AtomicU64::new(0));
     let hosts = (0..=size).map(|id| {
         let (jobs, inbox) = mpsc::unbounded_channel::<Job>();
-        let inbox = Arc::new(Mutex::new(inbox));
+        let inbox = Rc::new(Mutex::new(inbox));
         sim.host(host(id), move || {
             let inbox = inbox.clone();
             async move {
