@@ -211,11 +211,12 @@ fn a_lock_stays_held_until_every_member_that_reported_it_is_done() {
     stage.isolate(A, Link::Stalled);
     stage.force(B, &[B, C]);
     // A reports its hold for a still later view, and loses it while that proposal is delayed.
-    (0..2).for_each(|_| stage.force(A, &[A, B, C]));
+    stage.run(0.55);
+    stage.force(A, &[A, B, C]);
     stage.acquire(B);
     stage.request(C);
     stage.step(Step::Between(set(&[A]), set(&[B]), Link::Up));
-    stage.run(0.3);
+    stage.run(0.01);
     stage.isolate(A, Link::Up);
     stage.settle(set(&[A, B, C]));
     stage.run(0.5);
