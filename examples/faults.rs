@@ -1,6 +1,6 @@
 //! Runs every algorithm under `mutex-cluster` through seeded storms of faults.
 //!
-//! `cargo run --release --example faults -- --storms 100000`
+//! `cargo run --example faults -- --storms 100000`
 
 use std::ops::Range;
 

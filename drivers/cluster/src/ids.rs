@@ -52,12 +52,12 @@ impl Display for Epoch {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Incarnation(pub u64);
 
-/// One request for a lock, from the wait to the end of the hold. Never reused within a run.
+/// One request for a lock, from the wait to the end of the hold. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(pub(crate) u64);
 
 impl Ticket {
-    /// How many requests this run of the node took before this one.
+    /// A number that counts up with each request, from a start that depends on the incarnation.
     pub fn number(self) -> u64 {
         self.0
     }

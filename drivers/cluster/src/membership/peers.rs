@@ -18,6 +18,7 @@ struct Peer {
     /// Who answered the newest heartbeat, and when that was sent. Incarnations have no order, so only
     /// a round trip shows which is the living one.
     answer: Option<(Incarnation, Time)>,
+    round_trip: Duration,
     /// Its latest status, and when that came.
     status: Option<(Status, Time)>,
     /// Another incarnation that uses this id, and when it was first heard.
@@ -55,6 +56,10 @@ impl Peers {
         self.by_id.get(node.index())?.status.as_ref().map(|(status, _)| status)
     }
 
+    pub fn slowest_round_trip(&self, nodes: Members) -> Duration {
+        nodes.iter().map(|node| self.by_id[node.index()].round_trip).max().unwrap_or_default()
+    }
+
     pub fn take_news(&mut self) -> bool {
         core::mem::take(&mut self.has_news)
     }
@@ -67,6 +72,7 @@ impl Peers {
             return false;
         }
         peer.answer = Some((by, sent));
+        peer.round_trip = now.since(sent);
         peer.stranger.take_if(|(stranger, _)| *stranger == by);
         self.has_news |= peer.status.take_if(|(status, _)| status.incarnation != by).is_some();
         let is_new = !self.reaches.contains(node);

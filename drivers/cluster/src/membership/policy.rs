@@ -10,7 +10,7 @@ use crate::{Config, MAX_ROSTER, Members, Time};
 
 /// How long a candidate must be the best before it is proposed: long enough for statuses to spread.
 const SETTLE_TENTHS: u32 = 2;
-/// How long a proposal is given to succeed.
+/// How long a proposal is given to succeed, beyond the time that its messages take.
 const RETRY_TENTHS: u32 = 3;
 
 #[derive(Clone, Debug)]
@@ -122,7 +122,7 @@ impl Policy {
         } else if is_open && others().all(|s| is_current(s) && s.stage == Stage::Open) {
             return None;
         } else {
-            self.settled_at.max(self.retry_at)
+            self.settled_at.max(self.retry_at + 2 * peers.slowest_round_trip(best))
         };
         Some((best, when))
     }

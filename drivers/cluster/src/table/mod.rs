@@ -68,7 +68,7 @@ pub(crate) struct Table<P> {
     limits: Limits,
     locks: IndexMap<Name, Lock<P>, FixedState>,
     round: Round<P>,
-    issued: u64,
+    next_ticket: u64,
     /// Locks with a ticket, tickets, and tickets that hold.
     live: usize,
     tickets: usize,
@@ -76,11 +76,12 @@ pub(crate) struct Table<P> {
 }
 
 impl<P: Protocol> Table<P> {
-    /// `seed` keeps whoever chooses names from knowing which ones collide.
+    /// A random `seed` keeps whoever chooses names from knowing which ones collide, and keeps a ticket
+    /// of an earlier run from matching one of this run.
     pub fn new(limits: Limits, seed: u64) -> Self {
         let locks = IndexMap::with_hasher(FixedState::with_seed(seed));
         let round = Round::new(View::default(), Members::NONE, None, &limits);
-        Self { limits, locks, round, issued: 0, live: 0, tickets: 0, holds: 0 }
+        Self { limits, locks, round, next_ticket: seed >> 1, live: 0, tickets: 0, holds: 0 }
     }
 
     pub fn is_ready(&self) -> bool {
@@ -116,13 +117,14 @@ impl<P: Protocol> Table<P> {
     ) -> Result<Ticket, Error> {
         let index = self.index_of(name);
         let admitted = self.admit(&self.locks[index], old);
-        let ticket = Ticket(self.issued);
-        self.issued += u64::from(admitted.is_ok());
+        let ticket = Ticket(self.next_ticket);
+        self.next_ticket += 1;
         self.visit(index, outbox, |visit| {
             admitted?;
             visit.lock.waiters.push_back(ticket);
-            // The new ticket cannot be `old`, unless `old` comes from an earlier run.
-            old.filter(|&old| old != ticket).into_iter().for_each(|old| visit.end(old));
+            if let Some(old) = old {
+                visit.end(old);
+            }
             Ok(ticket)
         })
     }

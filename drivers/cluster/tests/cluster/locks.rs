@@ -1,8 +1,10 @@
 //! Names, tickets and turns.
 
-use mutex_cluster::{Blocked, Error, Limits, LockStatus, Name, NameError, NodeId, Output};
+use mutex_cluster::{
+    Blocked, Cluster, Config, Error, Limits, LockStatus, Name, NameError, NodeId, Output, Time,
+};
 
-use crate::bench::{BEAT, Bench};
+use crate::bench::{BEAT, Bench, boot};
 use crate::{A, B, C, Primary, Token, lock, name};
 
 fn three() -> Bench<Token> {
@@ -66,6 +68,16 @@ fn a_late_cancel_or_release_does_not_end_the_next_hold() {
     assert_eq!(bench.release(A, &lock(), first), Err(Error::NotHeld));
     assert_eq!(bench.nodes[0].sure_until(&lock(), first), None);
     assert!(bench.nodes[0].sure_until(&lock(), second).is_some());
+}
+
+#[test]
+fn a_ticket_of_an_earlier_run_ends_nothing() {
+    let run = |incarnation| Cluster::new(Config::new(A, 3), boot(incarnation), Token::new).unwrap();
+    let stale = run(0x5eed_0000_0000).request(Time(0), &lock(), drop).unwrap();
+    let mut node = run(0xfeed_0000_0000);
+    node.request(Time(0), &lock(), drop).unwrap();
+    node.cancel(Time(0), &lock(), stale, drop);
+    assert_eq!(node.locks().count(), 1);
 }
 
 #[test]

@@ -229,6 +229,17 @@ fn disks_that_take_most_of_a_lease_still_agree_on_views() {
 }
 
 #[test]
+fn round_trips_of_half_a_lease_still_agree_on_views() {
+    for seed in 0..20 {
+        let latency = Duration::from_millis(250);
+        let mut stage = Stage::new(Setup { seed, latency, ..Setup::new(7) }, crate::Token::new);
+        stage.step(Step::Crash(A));
+        stage.settle(stage.0.roster().without(A));
+        stage.acquire(C);
+    }
+}
+
+#[test]
 fn one_node_alone_grants_and_two_survive_no_failure() {
     token(1).acquire(A);
     let mut pair = token(2);
