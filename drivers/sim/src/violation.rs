@@ -95,10 +95,22 @@ pub struct Failure {
     pub setting: String,
 }
 
+/// The trace of a livelock or of starvation has thousands of lines.
+const SHOWN_AT_EACH_END: usize = 100;
+
 impl Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.setting)?;
-        write!(f, "{:#}{}", self.trace, self.violation)
+        let trace = format!("{:#}", self.trace);
+        let left_out = SHOWN_AT_EACH_END..trace.lines().count().saturating_sub(SHOWN_AT_EACH_END);
+        for (number, line) in trace.lines().enumerate() {
+            if !left_out.contains(&number) {
+                writeln!(f, "{line}")?;
+            } else if number == left_out.start {
+                writeln!(f, "# {} more lines are in the failure's trace", left_out.len())?;
+            }
+        }
+        write!(f, "{}", self.violation)
     }
 }
 

@@ -8,7 +8,7 @@ use mutex_sim::{Trace, Violation};
 use svg::node::element::{Line, Marker, Path, Rectangle, Text, Title};
 use svg::{Document, Node};
 
-use super::{Hop, PALETTE, arrival_in, hops};
+use super::{Hop, PALETTE, arrival_in, hops, still_in_flight};
 
 const LEFT: f64 = 56.0;
 const TOP: f64 = 72.0;
@@ -18,6 +18,7 @@ const BAR: f64 = 16.0;
 const TAIL: f64 = 64.0;
 const LEAST_WIDTH: f64 = 760.0;
 
+const DASHES: &str = "4 4";
 const INK: &str = "#333";
 const ALARM: &str = "#c00";
 const WAITING: (&str, &str) = ("waiting", "#fbe3a8");
@@ -35,7 +36,7 @@ pub(super) fn draw(title: &str, trace: &Trace, violation: Option<&Violation>) ->
     for node in (0..trace.cluster_size).map(NodeId) {
         canvas.draw_holds(node);
     }
-    canvas.draw_legend(&kinds);
+    canvas.draw_legend(&kinds, trace);
     if let Some(violation) = violation {
         canvas.put(text(16.0, 46.0, &violation.to_string()).set("fill", ALARM));
     }
@@ -164,14 +165,14 @@ impl<'a> Canvas<'a> {
             let drawn = match arrivals.get(&hop.key()) {
                 Some(&step) => arrow(start, (self.x_of(step), end_y), kind),
                 None => arrow(start, (self.right_edge(), end_y - to_edge), kind)
-                    .set("stroke-dasharray", "4 4"),
+                    .set("stroke-dasharray", DASHES),
             };
             self.put(drawn.add(Title::new(&hop.message.content)));
         }
         kinds
     }
 
-    fn draw_legend(&mut self, kinds: &[&str]) {
+    fn draw_legend(&mut self, kinds: &[&str], trace: &Trace) {
         let (mut x, y) = (LEFT, self.axis_y + 42.0);
         let mut label = |canvas: &mut Self, name: &str| {
             let left = x;
@@ -187,6 +188,10 @@ impl<'a> Canvas<'a> {
         for (kind, name) in kinds.iter().enumerate() {
             let left = label(self, name);
             self.put(arrow((left, y), (left + 22.0, y), kind));
+        }
+        if still_in_flight(trace).next().is_some() {
+            let left = label(self, "still in flight");
+            self.put(line((left, y), (left + 22.0, y), INK).set("stroke-dasharray", DASHES));
         }
     }
 }

@@ -1,13 +1,13 @@
 //! The event loop of a timed run.
 
 use std::cmp::Ordering;
-use std::collections::{BinaryHeap, HashSet};
-use std::rc::Rc;
+use std::collections::BinaryHeap;
 
 use fastrand::Rng;
 use mutex_core::{Message, NodeId, Protocol};
 
 use super::meter::{Meter, Plan, Ticks};
+use super::shared::SharedMessages;
 use super::{Load, Measurements, Purpose, Simulation};
 use crate::nodes::{Input, Nodes};
 use crate::{Command, Failure, Links, Trace, Violation};
@@ -45,7 +45,7 @@ impl<P: Protocol> Engine<P> {
                 Meter::new(settings.nodes, None, bound)
             }
         };
-        let shared = SharedMessages { messages: HashSet::new(), sweep_at: 0 };
+        let shared = SharedMessages::new();
         let agenda = BinaryHeap::new();
         Self { nodes, agenda, appointments_made: 0, now: 0, world, meter, shared, size_of }
     }
@@ -248,30 +248,6 @@ impl World {
         }
         self.turns_taken += 1;
         Some(self.requesters[place])
-    }
-}
-
-/// Stores equal messages once. A small message is as large in memory as its protocol's largest,
-/// which can be kilobytes, and N² of them can be in flight.
-struct SharedMessages<M> {
-    messages: HashSet<Rc<M>>,
-    sweep_at: usize,
-}
-
-impl<M: Message> SharedMessages<M> {
-    fn share(&mut self, message: &mut Rc<M>) {
-        if size_of::<M>() <= 256 {
-            return;
-        }
-        if let Some(equal) = self.messages.get(message) {
-            *message = Rc::clone(equal);
-            return;
-        }
-        if self.messages.len() >= self.sweep_at {
-            self.messages.retain(|message| Rc::strong_count(message) > 1);
-            self.sweep_at = 2 * self.messages.len() + 16;
-        }
-        self.messages.insert(Rc::clone(message));
     }
 }
 

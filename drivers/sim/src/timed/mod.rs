@@ -2,6 +2,7 @@
 
 mod engine;
 mod meter;
+mod shared;
 
 use mutex_core::{ConfigError, NodeId, Protocol};
 use serde::Serialize;

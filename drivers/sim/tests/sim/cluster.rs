@@ -44,6 +44,13 @@ fn a_starved_link_delivers_nothing_until_it_heals() {
 }
 
 #[test]
+fn a_broadcast_is_stored_once() {
+    let mut cluster = Cluster::new(32, Lamport::new).unwrap();
+    cluster.command(NodeId(5), Command::Request).unwrap();
+    assert_eq!(std::rc::Rc::strong_count(&cluster.in_flight()[0].message), 31);
+}
+
+#[test]
 fn misuse_is_reported_and_the_cluster_goes_on() {
     let mut cluster = Cluster::new(3, Lamport::new).unwrap();
     let refusal = Violation::Refused { node: NodeId(1), error: Error::NotHeld };

@@ -92,6 +92,7 @@ fn starvation_exceeds_any_bound() {
     let failure = failure(suite.run());
     assert!(matches!(failure.violation, Violation::Unfair { bound: 500, .. }), "{failure}");
     assert!(failure.trace.steps().count() > 500);
+    assert_eq!(failure.to_string().lines().count(), 1 + 100 + 1 + 100 + 1);
 }
 
 #[test]
