@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use mutex_core::{ConfigError, NodeId, Protocol};
 
 use crate::nodes::{Input, Nodes};
-use crate::{Command, Envelope, Move, Schedule, Trace, Violation};
+use crate::{Command, Envelope, Failure, Move, Schedule, Trace, Violation};
 
 /// What the network promises besides delivering each message exactly once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,7 +159,20 @@ impl<P: Protocol> Cluster<P> {
     }
 
     /// Makes each move of a schedule, then [`finish`](Self::finish)es.
-    pub fn run(&mut self, schedule: &Schedule) -> Result<(), Violation> {
+    ///
+    /// # Errors
+    ///
+    /// The first violation, with the trace of this run whether or not the cluster is traced.
+    pub fn run(&mut self, schedule: &Schedule) -> Result<(), Box<Failure>> {
+        // Tracing is slow, so a run that fails is made again.
+        let mut replay = self.clone().traced();
+        self.play_all(schedule).map_err(|violation| {
+            let violation = replay.play_all(schedule).err().unwrap_or(violation);
+            replay.nodes.failure(violation, &self.links.to_string())
+        })
+    }
+
+    pub(crate) fn play_all(&mut self, schedule: &Schedule) -> Result<(), Violation> {
         schedule.moves.iter().try_for_each(|&next| self.play(next))?;
         self.finish()
     }

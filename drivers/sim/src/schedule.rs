@@ -34,8 +34,11 @@ pub struct Schedule {
     pub moves: Vec<Move>,
 }
 
+/// Makes a move from a random number.
+type Kind = fn(u16) -> Move;
+
 /// Each kind of move, and the weights among which a phase chooses for it.
-const KINDS: [(fn(u16) -> Move, [u32; 4]); 8] = [
+const KINDS: [(Kind, [u32; 4]); 8] = [
     (Move::Deliver, [4, 16, 32, 64]),
     (Move::Request, [2, 4, 16, 48]),
     (|_| Move::Release, [0, 4, 16, 32]),

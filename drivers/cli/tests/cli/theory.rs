@@ -13,6 +13,9 @@ const E: f64 = 0.7;
 
 const SIZES: [u16; 4] = [3, 7, 13, 31];
 
+/// A cost as a function of N.
+type Formula<'a> = &'a dyn Fn(f64) -> f64;
+
 /// Twenty-four rounds, which is a whole number of each window used here.
 fn simulation(nodes: u16, load: Load) -> Simulation {
     Simulation { delay: T, hold: E, entries: 24 * u32::from(nodes), ..Simulation::new(nodes, load) }
@@ -35,7 +38,7 @@ fn assert_exact(actual: f64, expected: f64, what: &str) {
 fn messages_per_entry() {
     // K for a projective plane: N = K² − K + 1.
     let k = |n: f64| (1.0 + (4.0 * n - 3.0).sqrt()) / 2.0;
-    let table: [(&str, &[Load], &dyn Fn(f64) -> f64); 13] = [
+    let table: [(&str, &[Load], Formula); 13] = [
         ("primary-site", &[Light, Saturated], &|n| 3.0 * (n - 1.0) / n),
         ("lamport", &[Light, Saturated, Requeue], &|n| 3.0 * (n - 1.0)),
         ("lamport:omitted-replies", &[Light], &|n| 3.0 * (n - 1.0)),

@@ -185,7 +185,7 @@ impl<'a, P: Protocol> Conformance<'a, P> {
             let result = if probed {
                 Prober::new(self.codecs.as_ref(), seed, coverage).run(&mut cluster, schedule)
             } else {
-                cluster.run(schedule)
+                cluster.play_all(schedule)
             };
             coverage.schedules += 1;
             coverage.entries += cluster.entries();

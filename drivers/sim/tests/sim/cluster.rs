@@ -1,11 +1,11 @@
 use mutex_core::{ConfigError, Error, Fence, NodeId};
-use mutex_sim::{Cluster, Command, Links, Monitor, Move, Schedule, Violation, schedules};
+use mutex_sim::{Cluster, Command, Failure, Links, Monitor, Move, Schedule, Violation, schedules};
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 use quickcheck::{Gen, QuickCheck};
 
 use crate::{Lamport, PrimarySite};
 
-fn lamport_runs(links: Links, schedule: &Schedule) -> Result<(), Violation> {
+fn lamport_runs(links: Links, schedule: &Schedule) -> Result<(), Box<Failure>> {
     Cluster::new(3, Lamport::new).unwrap().with_links(links).run(schedule)
 }
 
@@ -17,7 +17,10 @@ fn proptest_tells_ordered_links_from_unordered() {
         TestRunner::new(config).run(&schedules(), |schedule| Ok(lamport_runs(links, &schedule)?))
     };
     assert_eq!(check(Links::Ordered), Ok(()));
-    let Err(TestError::Fail(_, shrunk)) = check(Links::Unordered) else { panic!("no failure") };
+    let Err(TestError::Fail(reason, shrunk)) = check(Links::Unordered) else {
+        panic!("no failure")
+    };
+    assert!(reason.message().contains("requests -> Request("), "{reason}");
     assert!(shrunk.moves.len() < 30, "{shrunk:?}");
 }
 

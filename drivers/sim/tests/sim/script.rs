@@ -62,6 +62,6 @@ fn a_slow_node_keeps_its_messages() {
 #[test]
 fn an_injected_message_returns_its_refusal() {
     let mut script = Script::new(2, PrimarySite::new);
-    let request = script.request(1).cluster().in_flight()[0].message.as_ref().clone();
+    let request = *script.request(1).cluster().in_flight()[0].message;
     assert_eq!(script.inject(7, 0, request), Err(Error::NotAPeer { from: NodeId(7) }));
 }
