@@ -1,0 +1,58 @@
+//! The link layer, between two nodes of a cluster that has met.
+
+use std::collections::VecDeque;
+
+use divan::Bencher;
+use mutex_link::{Config, Incarnation, Link, NodeId, Output, Slot};
+
+/// The algorithm whose messages per entry do not depend on the cluster's size.
+type Node = primary_site::Node<1024>;
+
+struct Network {
+    links: Vec<Link<Node, Vec<Slot<64>>>>,
+    in_flight: VecDeque<(NodeId, NodeId, heapless::Vec<u8, 64>)>,
+}
+
+impl Network {
+    fn met(size: u16) -> Self {
+        let link = |id| {
+            let (node, boot) = (Node::new(NodeId(id), size).unwrap(), Incarnation(id.into()));
+            Link::new(node, boot, Config::default(), vec![Slot::new(); size.into()]).unwrap()
+        };
+        let mut network = Self { links: (0..size).map(link).collect(), in_flight: VecDeque::new() };
+        (0..size).for_each(|id| network.poll(NodeId(id)));
+        while network.deliver() {}
+        network
+    }
+
+    /// A node that enters asks again at once.
+    fn poll(&mut self, id: NodeId) {
+        let link = &mut self.links[id.index()];
+        loop {
+            match link.poll(0) {
+                Output::Send { to, datagram } => {
+                    self.in_flight.push_back((id, to, datagram.try_into().unwrap()));
+                }
+                Output::Enter(_) => link.requeue().unwrap(),
+                Output::Wait { .. } => return,
+                fault => panic!("node {id}: {fault:?}"),
+            }
+        }
+    }
+
+    fn deliver(&mut self) -> bool {
+        let Some((from, to, datagram)) = self.in_flight.pop_front() else { return false };
+        self.links[to.index()].receive(from, &datagram);
+        self.poll(to);
+        true
+    }
+}
+
+/// All that one datagram causes: checking and decoding it, the algorithm's steps, and the answer.
+#[divan::bench(args = [8, 64, 1024], sample_size = 10_000, sample_count = 15)]
+fn datagram(bencher: Bencher, size: u16) {
+    let (mut network, client) = (Network::met(size), NodeId(size - 1));
+    network.links[client.index()].request().unwrap();
+    network.poll(client);
+    bencher.bench_local(|| assert!(network.deliver()));
+}

@@ -1,0 +1,145 @@
+//! Records what a few nodes of a running cluster are given, so that one step can be timed alone.
+//!
+//! Timing a whole cluster would time its queues, and at 1,024 nodes the misses in its cache, which a
+//! process that runs one node does not have.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use indexmap::IndexSet;
+use mutex_core::{Action, ConfigError, Event, NodeId, Protocol};
+
+/// A whole number of rounds at every size.
+const ENTRIES: usize = 1024;
+const WATCHED_NODES: u16 = 8;
+
+pub type Constructor<P> = fn(NodeId, u16) -> Result<P, ConfigError>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Load {
+    /// One request at a time, from each node in turn, in shuffled rounds.
+    Light,
+    /// Every node asks again at once, with `Requeue`.
+    Heavy,
+}
+
+pub struct Tape<P: Protocol> {
+    /// Each watched node as it was after the warm-up, and what it was given from then on.
+    tracks: Vec<(P, Vec<Cue>)>,
+    /// Equal messages are kept once, since some are as large in memory as a token.
+    messages: IndexSet<P::Message>,
+}
+
+/// An event whose message is a position in `messages`.
+type Cue = Event<usize>;
+
+impl<P: Protocol> Tape<P> {
+    pub fn record(new: Constructor<P>, size: u16, load: Load) -> Self {
+        let mut cluster = Recorder {
+            nodes: (0..size).map(|id| new(NodeId(id), size).unwrap()).collect(),
+            pending: VecDeque::new(),
+            tracks: BTreeMap::new(),
+            messages: IndexSet::new(),
+            random: fastrand::Rng::with_seed(0),
+        };
+        if load == Load::Heavy {
+            (0..size).for_each(|id| cluster.handle(NodeId(id), Event::Request));
+        }
+        cluster.run(load, 2 * usize::from(size));
+        for id in (0..size).step_by((size / WATCHED_NODES).into()).map(NodeId) {
+            cluster.tracks.insert(id, (cluster.nodes[id.index()].clone(), Vec::new()));
+        }
+        cluster.run(load, ENTRIES);
+        Self { tracks: cluster.tracks.into_values().collect(), messages: cluster.messages }
+    }
+
+    /// The messages that the watched nodes received, repeats included.
+    pub fn received(&self) -> impl Iterator<Item = &P::Message> {
+        self.tracks.iter().flat_map(|(_, cues)| cues).filter_map(|cue| match *cue {
+            Event::Receive { message, .. } => Some(&self.messages[message]),
+            _ => None,
+        })
+    }
+
+    /// A function that takes the tape's next step each time, and starts again at the end.
+    pub fn player(&self) -> impl FnMut() {
+        let mut tracks = self.tracks.iter().cycle();
+        let (mut node, mut cues) = (self.tracks[0].0.clone(), [].iter());
+        move || {
+            while cues.len() == 0 {
+                let track = tracks.next().unwrap();
+                (node, cues) = (track.0.clone(), track.1.iter());
+            }
+            let event = with_message(cues.next().unwrap(), |&at| self.messages[at].clone());
+            node.handle(event, |action| _ = divan::black_box(&action)).unwrap();
+        }
+    }
+}
+
+struct Recorder<P: Protocol> {
+    nodes: Vec<P>,
+    /// Actions in the order they were emitted, which keeps every link in order.
+    pending: VecDeque<(NodeId, Action<P::Message>)>,
+    tracks: BTreeMap<NodeId, (P, Vec<Cue>)>,
+    messages: IndexSet<P::Message>,
+    random: fastrand::Rng,
+}
+
+impl<P: Protocol> Recorder<P> {
+    fn run(&mut self, load: Load, entries: usize) {
+        let mut order: Vec<_> = self.nodes.iter().map(P::id).collect();
+        for _ in 0..entries / order.len() {
+            self.random.shuffle(&mut order);
+            for &asker in &order {
+                if load == Load::Light {
+                    self.handle(asker, Event::Request);
+                }
+                let holder = self.deliver().expect("a request is open");
+                self.handle(
+                    holder,
+                    if load == Load::Light { Event::Release } else { Event::Requeue },
+                );
+                if load == Load::Light {
+                    assert_eq!(self.deliver(), None);
+                }
+            }
+        }
+    }
+
+    /// Until the network is silent. Returns who entered meanwhile.
+    fn deliver(&mut self) -> Option<NodeId> {
+        let mut holder = None;
+        while let Some((from, action)) = self.pending.pop_front() {
+            match action {
+                Action::Send { to, message } => self.handle(to, Event::Receive { from, message }),
+                Action::Broadcast(message) => {
+                    for to in (0..self.nodes.len() as u16).map(NodeId).filter(|&to| to != from) {
+                        self.handle(to, Event::Receive { from, message: message.clone() });
+                    }
+                }
+                Action::Enter(_) => assert_eq!(holder.replace(from), None),
+            }
+        }
+        holder
+    }
+
+    fn handle(&mut self, id: NodeId, event: Event<P::Message>) {
+        if let Some((_, cues)) = self.tracks.get_mut(&id) {
+            cues.push(with_message(&event, |message| self.messages.insert_full(message.clone()).0));
+        }
+        self.nodes[id.index()]
+            .handle(event, |action| self.pending.push_back((id, action)))
+            .unwrap();
+    }
+}
+
+fn with_message<A, B>(event: &Event<A>, convert: impl FnOnce(&A) -> B) -> Event<B> {
+    match event {
+        Event::Request => Event::Request,
+        Event::Release => Event::Release,
+        Event::Requeue => Event::Requeue,
+        Event::Cancel => Event::Cancel,
+        Event::Receive { from, message } => {
+            Event::Receive { from: *from, message: convert(message) }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Another process of this program, which takes and gives one line of JSON at a time.
+
+use std::env::current_exe;
+use std::io::{BufRead, BufReader, Write, stdin};
+use std::os::unix::process::CommandExt;
+use std::process::{self, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The parent's end. Dropping it closes the child's input, which tells it to end, and waits for that.
+pub struct Child {
+    process: process::Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Child {
+    pub fn spawn(subcommand: &str) -> Result<Self> {
+        let mut process = Command::new(current_exe()?)
+            .arg(subcommand)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            // Out of reach of Ctrl-C, so that it ends in good order once this process has.
+            .process_group(0)
+            .spawn()
+            .with_context(|| format!("cannot start a {subcommand}"))?;
+        let answers = BufReader::new(process.stdout.take().context("no pipe from the child")?);
+        Ok(Self { process, answers })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn tell(&mut self, order: &impl Serialize) -> Result<()> {
+        let input = self.process.stdin.as_mut().context("the child was dismissed")?;
+        Ok(input.write_all(&line(order))?)
+    }
+
+    pub fn hear<T: DeserializeOwned>(&mut self) -> Result<T> {
+        read_line::<Result<T, String>>(&mut self.answers)?.map_err(|problem| anyhow!(problem))
+    }
+
+    /// Tells the child to end, without waiting.
+    pub fn dismiss(&mut self) {
+        self.process.stdin = None;
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.dismiss();
+        // An answer that nobody wants any more could fill the pipe and hold the child up.
+        let _ = std::io::copy(&mut self.answers, &mut std::io::sink());
+        let _ = self.process.wait();
+    }
+}
+
+/// In the child: waits for the first order. The parent sends no other until that one is answered.
+pub fn first_order<T: DeserializeOwned>() -> Result<T> {
+    read_line(&mut stdin().lock())
+}
+
+/// In the child: the line that answers an order.
+pub fn answer<T: Serialize>(outcome: Result<&T, &anyhow::Error>) -> Vec<u8> {
+    line(&outcome.map_err(|error| format!("{error:#}")))
+}
+
+fn line(value: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).expect("orders and answers are plain data");
+    line.push(b'\n');
+    line
+}
+
+fn read_line<T: DeserializeOwned>(pipe: &mut impl BufRead) -> Result<T> {
+    let mut line = String::new();
+    ensure!(pipe.read_line(&mut line)? > 0, "a process of the benchmark ended early");
+    Ok(serde_json::from_str(&line)?)
+}

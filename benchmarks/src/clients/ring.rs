@@ -1,0 +1,47 @@
+//! One byte passed round a ring of sockets. It has no names, requests, leases or recovery, so it
+//! shows what the kernel and tokio charge for a hand-off: one write, one wake-up and one read.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::sleep;
+
+use super::{Client, Grant, Lock};
+use crate::worker::Role;
+
+pub struct Ring {
+    previous: TcpStream,
+    next: TcpStream,
+}
+
+pub async fn connect(role: &Role) -> Result<Vec<Ring>> {
+    let id = usize::from(role.id);
+    let listener = TcpListener::bind(role.roster[id]).await?;
+    let next = loop {
+        match TcpStream::connect(role.roster[(id + 1) % role.roster.len()]).await {
+            Ok(next) => break next,
+            Err(_not_listening_yet) => sleep(Duration::from_millis(10)).await,
+        }
+    };
+    next.set_nodelay(true)?;
+    let mut ring = Ring { previous: listener.accept().await?.0, next };
+    if id == 0 {
+        ring.unlock(0).await?;
+    }
+    Ok(vec![ring])
+}
+
+impl Client for Ring {
+    async fn lock(&mut self, _: Lock) -> Result<Grant> {
+        // A read that does not fill its buffer tells tokio that the socket is empty, which saves a call.
+        let tokens = self.previous.read(&mut [0; 2]).await?;
+        ensure!(tokens == 1, "the ring is broken");
+        Ok(None)
+    }
+
+    async fn unlock(&mut self, _: Lock) -> Result<()> {
+        Ok(self.next.write_all(&[0]).await?)
+    }
+}
