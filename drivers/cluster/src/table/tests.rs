@@ -53,7 +53,8 @@ fn lock() -> Name {
 
 #[test]
 fn a_grant_needs_an_open_view_every_report_and_a_lease_in_any_order() {
-    let conditions: [fn(&mut Table<Primary>, &mut Outbox<'_, Message>); 4] = [
+    type Input = fn(&mut Table<Primary>, &mut Outbox<'_, Message>);
+    let conditions: [Input; 4] = [
         |table, outbox| _ = table.request(&lock(), None, outbox),
         |table, outbox| table.open(outbox),
         |table, outbox| table.on_notice(PEER, Notice::Reported { awaited: 0 }, outbox).unwrap(),
