@@ -12,7 +12,7 @@ const WINDOW_SEGMENTS: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Awaiting {
     Nothing,
-    /// The local user waits for the lock, which any peer may have died with.
+    /// The local user waits for the lock, which any peer may have died with, or for a fault to end.
     SignOfLife,
     /// An acknowledgement, or the peer's part of the handshake.
     Answer,
@@ -32,7 +32,8 @@ struct Timer(Option<u64>);
 impl Timer {
     /// Lets the timer run on, starts it, or with no `period` stops it. Returns when it is due.
     fn run(&mut self, now: u64, period: Option<u64>) -> Option<u64> {
-        self.0 = period.map(|period| self.0.unwrap_or(now.saturating_add(period)));
+        // Never more than a period ahead, or a clock that wraps would stop the timer for a whole lap.
+        self.0 = period.map(|period| self.0.unwrap_or(u64::MAX).min(now.saturating_add(period)));
         self.0
     }
 

@@ -204,7 +204,7 @@ where
         let Slot { acquaintance, channel } = &mut self.slots[peer.index()];
         let awaiting = if !channel.outbox.is_empty() || !acquaintance.has_accepted() {
             Awaiting::Answer
-        } else if user_waits {
+        } else if user_waits || channel.fault().is_some() {
             Awaiting::SignOfLife
         } else {
             Awaiting::Nothing

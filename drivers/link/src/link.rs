@@ -165,7 +165,8 @@ where
         Receipt::Taken
     }
 
-    /// The next thing to do. `now` is the time on any clock that does not go back.
+    /// The next thing to do. `now` is the time on any clock. If that wraps or is set back, the timers that
+    /// are running start again.
     ///
     /// [`Output::Wait`] comes after a bounded number of other outputs, unless there is new input.
     pub fn poll(&mut self, now: u64) -> Output<'_> {

@@ -8,7 +8,8 @@ use crate::{Error, WIRE_VERSION};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use = "a dropped `Enter` is a lock that nobody releases"]
 pub enum Output<'a> {
-    /// Send a datagram. If that fails, carry on: it counts as lost.
+    /// Send a datagram. If that fails, carry on: it counts as lost. But wait for a transport that is
+    /// only busy: datagrams come in bursts, and the handshake needs more than the first of each.
     Send {
         /// The receiver.
         to: NodeId,
@@ -28,8 +29,9 @@ pub enum Output<'a> {
     Recovered(NodeId),
     /// There is nothing to do until a datagram arrives or the local user acts.
     Wait {
-        /// When to poll again in any case, always later than `now`. `None` means that the link is
-        /// idle: every peer has all that it was sent.
+        /// When to poll again in any case: later than `now`, unless that is `u64::MAX`. `None` means
+        /// that the link is idle: every peer without a [final](Fault::is_final) fault has all that
+        /// it was sent.
         until: Option<u64>,
     },
 }
@@ -39,7 +41,8 @@ pub enum Output<'a> {
 #[non_exhaustive]
 pub enum Fault {
     /// No acknowledgement or sign of life for [`patience`](crate::Config::patience), or no end to the
-    /// handshake. The peer may be dead, cut off, or itself waiting for another. The link keeps trying.
+    /// handshake. The peer may be dead, cut off, itself waiting for another, or in a cluster too small
+    /// to include this node. The link keeps trying.
     #[error("it does not answer, or is held up by another node")]
     Silent,
     /// The peer has booted again and lost its state. The link has stopped talking to it.

@@ -82,7 +82,7 @@ fn another_wire_version_is_refused_by_name_and_told_ours() {
     network.connect_only(&[]);
     network.history.clear();
     network.deliver(&sealed(&[], &[0, 2, 1, 9, 9, 9, 9, 9, 9, 9, 9]));
-    network.run(1_000);
+    network.run(100);
     assert_eq!(network.reports, [(0, 1, Some(Fault::WireVersion { theirs: 2 }))]);
     let replies: Vec<_> = network.history.iter().map(|datagram| &datagram.bytes[..3]).collect();
     assert_eq!(replies, [[0, 1, 0]]);

@@ -97,6 +97,37 @@ fn a_waiter_reports_a_dead_holder_but_not_a_slow_one() {
 }
 
 #[test]
+fn a_silent_peer_is_seen_to_recover_after_the_user_has_given_up() {
+    let mut network = ricart_agrawala(2).settled();
+    for id in [0, 1] {
+        network.user(id).request().unwrap();
+        network.run(100);
+    }
+    network.connect_only(&[]);
+    network.run_until("a report", |network| !network.reports.is_empty());
+    network.user(1).cancel().unwrap();
+    network.run(1_000);
+    network.cut.clear();
+    network.settle();
+    assert_eq!(network.reports, [(1, 0, Some(Fault::Silent)), (1, 0, None)]);
+}
+
+#[test]
+fn a_clock_that_wraps_delays_a_retransmission_by_one_timeout_at_most() {
+    let mut network = ricart_agrawala(2).settled();
+    network.now = u32::MAX.into();
+    network.connect_only(&[]);
+    network.user(0).request().unwrap();
+    network.run(2);
+    network.cut.clear();
+    network.now = 0;
+    // A driver's sleep ends after the time that it asked for, whatever the clock then shows.
+    network.user(0);
+    network.run(Config::default().timeout + 3);
+    assert_eq!(network.holders(), [0]);
+}
+
+#[test]
 fn a_peer_that_never_boots_is_reported() {
     let mut network = ricart_agrawala(3);
     network.connect_only(&[(0, 1)]);
