@@ -21,7 +21,8 @@ impl<M: mutex_core::Message> Message<M> {
         match &self.0 {
             Body::Algorithm { letter, .. } => letter.message.kind(),
             Body::Notice { notice: Notice::Holding(_), .. } => "holding",
-            Body::Notice { notice: Notice::Reported { .. }, .. } => "reported",
+            Body::Notice { notice: Notice::Waiting { .. }, .. } => "waiting",
+            Body::Notice { notice: Notice::Reported, .. } => "reported",
             Body::Notice { notice: Notice::Released(_), .. } => "released",
             Body::Membership { message, .. } => message.kind(),
         }
@@ -62,14 +63,16 @@ pub(crate) struct Letter<M> {
     pub message: M,
 }
 
-/// How holds are carried into a view. Each member tells every other, one lock to a message.
+/// How holds and waits are carried into a view. Each member tells every other, one lock to a message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Notice {
     /// The sender holds this lock from an earlier view.
     Holding(Name),
-    /// The sender has named all its holds, and will ask again for `awaited` locks.
-    Reported { awaited: u64 },
-    /// A hold that the sender reported has ended.
+    /// The sender has waited for this lock ever since it promised that epoch.
+    Waiting { name: Name, since: Epoch },
+    /// The sender has named all its holds and waits.
+    Reported,
+    /// A hold or a wait that the sender reported has ended.
     Released(Name),
 }

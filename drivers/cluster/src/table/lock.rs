@@ -6,7 +6,7 @@ use alloc::collections::VecDeque;
 use mutex_core::{Action, Event, Fence, NodeId, Protocol, Status};
 
 use super::Round;
-use super::room::Level;
+use super::room::{Level, footprint};
 use crate::links::{Outbox, Renewal};
 use crate::message::{Letter, Notice};
 use crate::{Epoch, Error, Members, Name, Note, Output, Ticket};
@@ -14,18 +14,17 @@ use crate::{Epoch, Error, Members, Name, Note, Output, Ticket};
 /// A queue of up to this many keeps its memory when it empties.
 const KEPT_WAITERS: usize = 8;
 
-/// What a lock takes beside its machine and its name: an entry in a table that may be half empty, an
-/// empty queue, and the allocator's headers.
-const ENTRY_BYTES: usize = 384;
-
 #[derive(Clone, Debug)]
 pub(super) struct Lock<P> {
     pub hold: Option<(Ticket, Fence)>,
     /// In order of arrival, and therefore sorted.
     pub waiters: VecDeque<Ticket>,
-    /// Other members that hold this lock from an earlier view. There can be two, one of which has
-    /// lost it and not said so yet.
-    pub carriers: Members,
+    /// Other members that hold this lock from an earlier view, or have waited through more views.
+    /// There can be two holders, one of which has lost it and not said so yet.
+    pub ahead: Members,
+    /// The first view that this node's wait was carried into. A fresh machine knows no order and
+    /// tends to pick the same node every time, which would starve the rest if views change often.
+    pub waiting_since: Option<Epoch>,
     machine: Option<Box<P>>,
     /// The grants known of in this view. Every message carries it, and exclusion needs a chain of
     /// messages from each holder to the next, so it orders grants as the algorithm's own fence does,
@@ -35,8 +34,14 @@ pub(super) struct Lock<P> {
 
 impl<P> Default for Lock<P> {
     fn default() -> Self {
-        let waiters = VecDeque::new();
-        Self { hold: None, waiters, carriers: Members::NONE, machine: None, grants: 0 }
+        Self {
+            hold: None,
+            waiters: VecDeque::new(),
+            ahead: Members::NONE,
+            waiting_since: None,
+            machine: None,
+            grants: 0,
+        }
     }
 }
 
@@ -51,14 +56,17 @@ impl<P> Lock<P> {
 
     /// Whether forgetting it loses nothing.
     pub fn is_blank(&self) -> bool {
-        self.machine.is_none() && self.tickets() == 0 && self.carriers.is_empty()
+        self.machine.is_none() && self.tickets() == 0 && self.ahead.is_empty()
     }
 
     /// Drops all that belongs to the old view, a grant that was not entered included.
-    pub fn leave_view(&mut self) {
+    pub fn carry_into(&mut self, epoch: Epoch) {
         self.machine = None;
         self.grants = 0;
-        self.carriers = Members::NONE;
+        self.ahead = Members::NONE;
+        if self.hold.is_none() && !self.waiters.is_empty() {
+            self.waiting_since.get_or_insert(epoch);
+        }
     }
 }
 
@@ -77,6 +85,9 @@ impl<P: Protocol> Visit<'_, '_, P> {
             self.end_hold();
         } else if let Ok(place) = self.lock.waiters.binary_search(&ticket) {
             self.lock.waiters.remove(place);
+            if self.lock.waiters.is_empty() {
+                self.end_wait();
+            }
         }
     }
 
@@ -93,7 +104,20 @@ impl<P: Protocol> Visit<'_, '_, P> {
         if Epoch::of(fence) == self.round.view.epoch {
             // Not straight to the next local waiter: other nodes keep their turns.
             self.apply(if self.lock.waiters.is_empty() { Event::Release } else { Event::Requeue });
-        } else if self.round.has_reported {
+        } else {
+            self.announce_end();
+        }
+    }
+
+    fn end_wait(&mut self) {
+        if self.lock.waiting_since.take().is_some() {
+            self.announce_end();
+        }
+    }
+
+    /// Takes back what this node reported. A report that is still to come simply leaves it out.
+    fn announce_end(&mut self) {
+        if self.round.has_reported {
             self.outbox.announce(&Notice::Released(self.name.clone()));
         }
     }
@@ -109,7 +133,7 @@ impl<P: Protocol> Visit<'_, '_, P> {
 
     /// Brings the machine in line with the waiters, and grants the lock if it can.
     pub fn settle(&mut self) {
-        if self.lock.hold.is_some() || !self.lock.carriers.is_empty() || !self.round.is_running() {
+        if self.lock.hold.is_some() || !self.lock.ahead.is_empty() || !self.round.is_running() {
             return;
         }
         let status = self.status();
@@ -144,6 +168,7 @@ impl<P: Protocol> Visit<'_, '_, P> {
         let fence = self.round.view.epoch.fence(self.lock.grants);
         self.lock.hold = Some((ticket, fence));
         self.outbox.emit(Output::Granted { name: self.name.clone(), ticket, fence });
+        self.end_wait();
     }
 
     fn status(&self) -> Status {
@@ -155,7 +180,7 @@ impl<P: Protocol> Visit<'_, '_, P> {
         if self.lock.machine.is_some() {
             return true;
         }
-        let level = self.round.room.take(size_of::<P>() + self.name.as_str().len() + ENTRY_BYTES);
+        let level = self.round.room.take(footprint::<P>(self.name));
         if level != Level::Roomy {
             self.outbox.renew(Renewal::AtOnce, Note::OutOfRoom);
         }

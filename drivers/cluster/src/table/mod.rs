@@ -1,4 +1,4 @@
-//! The lock table: named locks, their waiters, and holds carried from view to view.
+//! The lock table: named locks, their waiters, and what is carried from view to view.
 //!
 //! It knows nothing of clocks or of how views are agreed. It is told when a view is promised, when
 //! that promise is durable, when the view opens, and whether the lease runs.
@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use mutex_core::{Flaw, NodeId, Protocol};
 
 use self::lock::{Lock, Visit};
-use self::room::Room;
+use self::room::{Room, footprint};
 use crate::ids::MAX_GRANTS;
 use crate::links::Outbox;
 use crate::message::{Letter, Notice};
@@ -33,9 +33,9 @@ struct Round<P> {
     room: Room,
     grants_per_epoch: u32,
     has_reported: bool,
-    /// Peers whose lists of holds are not complete.
+    /// Peers whose reports are not complete.
     unreported: Members,
-    /// How many holds each member has listed, by rank.
+    /// How many locks each member has listed, by rank.
     listed: Vec<usize>,
     is_open: bool,
     has_lease: bool,
@@ -182,28 +182,41 @@ impl<P: Protocol> Table<P> {
         Flaw::impossible_if(is_listing == is_release, "it is out of turn in its sender's report")?;
         match notice {
             Notice::Holding(name) => {
-                let listed = &mut self.round.listed[self.round.view.members.rank(from).index()];
-                Flaw::out_of_range_if(*listed >= self.limits.locks, "number of holds")?;
-                *listed += 1;
-                let lock = self.locks.entry(name).or_default();
-                lock.carriers = lock.carriers.with(from);
+                let lock = self.listed_by(from, name)?;
+                lock.ahead = lock.ahead.with(from);
             }
-            Notice::Reported { awaited } => {
-                Flaw::out_of_range_if(awaited > self.limits.locks as u64, "number of waits")?;
-                self.round.room.excuse(awaited as usize);
+            Notice::Waiting { name, since } => {
+                let lock = self.listed_by(from, name)?;
+                // The algorithm orders waits of equal age.
+                if lock.waiting_since.is_none_or(|own| since < own) {
+                    lock.ahead = lock.ahead.with(from);
+                }
+            }
+            Notice::Reported => {
                 self.round.unreported = self.round.unreported.without(from);
                 self.resume(outbox);
             }
             Notice::Released(name) => {
-                let index = self.locks.get_index_of(&name);
-                let index =
-                    index.ok_or(Flaw::Impossible("it ends a hold that was not reported"))?;
-                self.visit(index, outbox, |visit| {
-                    visit.lock.carriers = visit.lock.carriers.without(from);
-                });
+                if let Some(index) = self.locks.get_index_of(&name) {
+                    self.visit(index, outbox, |visit| {
+                        visit.lock.ahead = visit.lock.ahead.without(from);
+                    });
+                }
             }
         }
         Ok(())
+    }
+
+    /// The entry of a lock that a member names in its report.
+    fn listed_by(&mut self, member: NodeId, name: Name) -> Result<&mut Lock<P>, Flaw> {
+        let listed = &mut self.round.listed[self.round.view.members.rank(member).index()];
+        Flaw::out_of_range_if(*listed >= self.limits.locks, "number of holds and waits")?;
+        *listed += 1;
+        let bytes = footprint::<P>(&name);
+        Ok(self.locks.entry(name).or_insert_with(|| {
+            self.round.room.excuse(bytes);
+            Lock::default()
+        }))
     }
 
     /// Leaves the old view for good. Holds and waiters stay; every machine goes.
@@ -211,19 +224,22 @@ impl<P: Protocol> Table<P> {
         let round = Round::new(view, peers, Some(Box::new(fresh.clone())), &self.limits);
         self.round = Round { has_lease: self.round.has_lease, ..round };
         self.locks.retain(|_, lock| {
-            lock.leave_view();
+            lock.carry_into(view.epoch);
             !lock.is_blank()
         });
+        self.round.room.excuse(self.locks.keys().map(footprint::<P>).sum());
     }
 
-    /// Tells the other members which locks this node holds, once its promise is durable.
+    /// Tells the other members which locks this node holds and waits for, once its promise is durable.
     pub fn report(&mut self, outbox: &mut Outbox<'_, P::Message>) {
-        for (name, _) in self.locks.iter().filter(|(_, lock)| lock.hold.is_some()) {
-            outbox.announce(&Notice::Holding(name.clone()));
+        for (name, lock) in &self.locks {
+            if lock.hold.is_some() {
+                outbox.announce(&Notice::Holding(name.clone()));
+            } else if let Some(since) = lock.waiting_since {
+                outbox.announce(&Notice::Waiting { name: name.clone(), since });
+            }
         }
-        let awaited = self.locks.values().filter(|lock| !lock.waiters.is_empty()).count();
-        outbox.announce(&Notice::Reported { awaited: awaited as u64 });
-        self.round.room.excuse(awaited);
+        outbox.announce(&Notice::Reported);
         self.round.has_reported = true;
     }
 

@@ -57,7 +57,7 @@ fn a_grant_needs_an_open_view_every_report_and_a_lease_in_any_order() {
     let conditions: [Input; 4] = [
         |table, outbox| _ = table.request(&lock(), None, outbox),
         |table, outbox| table.open(outbox),
-        |table, outbox| table.on_notice(PEER, Notice::Reported { awaited: 0 }, outbox).unwrap(),
+        |table, outbox| table.on_notice(PEER, Notice::Reported, outbox).unwrap(),
         |table, outbox| table.lease_runs(outbox),
     ];
     for first in 0..4 {
@@ -73,8 +73,7 @@ fn a_report_that_is_too_long_or_out_of_turn_is_refused() {
     assert!(alone.notice(Notice::Released(lock())).is_err());
     assert!(alone.notice(Notice::Holding(lock())).is_ok());
     assert!(alone.notice(Notice::Holding(Name::new("second").unwrap())).is_err());
-    assert!(alone.notice(Notice::Reported { awaited: 2 }).is_err());
-    assert!(alone.notice(Notice::Reported { awaited: 1 }).is_ok());
+    assert!(alone.notice(Notice::Reported).is_ok());
     assert!(alone.notice(Notice::Holding(lock())).is_err());
     assert!(alone.notice(Notice::Released(lock())).is_ok());
     assert!(alone.table.locks.is_empty());

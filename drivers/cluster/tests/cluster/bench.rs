@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use mutex_cluster::{
-    Boot, Cluster, Config, Epoch, Error, Fence, Incarnation, Limits, Message, Name, NodeId, Note,
-    Output, Protocol, Ticket, Time,
+    Boot, Cluster, Config, Epoch, Error, Fence, Incarnation, Limits, Members, Message, Name,
+    NodeId, Note, Output, Protocol, Ticket, Time,
 };
 use mutex_core::ConfigError;
 
@@ -145,6 +145,13 @@ impl<P: Protocol> Bench<P> {
         let (node, granted, fence) = self.next_grant();
         assert_eq!((node, granted), (id, ticket));
         (ticket, fence)
+    }
+
+    /// Has node 0 replace the view with one of everyone.
+    pub fn change_view(&mut self) {
+        let everyone = Members::all(self.nodes.len() as u16);
+        self.call(NodeId(0), |node, now, out| node.propose(now, everyone, out)).unwrap();
+        self.flush();
     }
 
     pub fn epoch(&self) -> Epoch {

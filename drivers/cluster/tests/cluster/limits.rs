@@ -65,6 +65,20 @@ fn more_awaited_locks_than_the_idle_limit_do_not_change_views_for_ever() {
 }
 
 #[test]
+fn more_held_locks_than_the_idle_limit_do_not_change_views_for_ever() {
+    let mut bench = Bench::ready(3, Limits { idle_bytes: 10_000, ..Limits::default() }, Token::new);
+    let mut tickets: Vec<_> = (0..1000).map(|n| bench.acquire(B, &numbered(n)).0).collect();
+    let epochs = [(); 3].map(|()| {
+        for (n, ticket) in (0..).zip(&mut tickets) {
+            bench.release(B, &numbered(n), *ticket).unwrap();
+            *ticket = bench.acquire(B, &numbered(n)).0;
+        }
+        bench.epoch()
+    });
+    assert_eq!(epochs, [epochs[0]; 3]);
+}
+
+#[test]
 fn as_many_holds_as_the_limit_are_carried_into_a_new_view() {
     let mut bench = Bench::ready(3, Limits::default(), Token::new);
     let tickets: Vec<_> = (0..1 << 16).map(|n| bench.acquire(B, &numbered(n)).0).collect();
@@ -114,8 +128,7 @@ fn early_messages_past_their_limit_are_refused_and_made_up_for() {
     let mut bench = Bench::ready(3, Limits { early_messages: 2, ..Limits::default() }, Token::new);
     let tickets: Vec<_> = (0..4).map(|n| bench.acquire(B, &numbered(n)).0).collect();
     bench.divert = |(from, to, _)| (*from, *to) == (A, C);
-    bench.call(A, |node, now, out| node.propose(now, set(&[A, B, C]), out)).unwrap();
-    bench.flush();
+    bench.change_view();
     assert_eq!(bench.errors[0], Error::TooManyEarlyMessages { from: B, limit: 2 });
 
     bench.divert = |_| false;

@@ -5,7 +5,7 @@ use mutex_cluster::{
 };
 
 use crate::bench::{BEAT, Bench, boot};
-use crate::{A, B, C, Primary, Token, lock, name};
+use crate::{A, B, C, Primary, Token, lock, name, set};
 
 fn three() -> Bench<Token> {
     Bench::ready(3, Limits::default(), Token::new)
@@ -35,6 +35,36 @@ fn a_hundred_local_waiters_go_in_order_and_other_nodes_keep_their_turns() {
         let (node, ticket, _) = bench.next_grant();
         assert_eq!(node, B);
         bench.requeue(B, &lock(), ticket).unwrap();
+    }
+}
+
+#[test]
+fn nodes_keep_their_turns_when_every_hold_outlasts_a_view() {
+    let mut bench = Bench::ready(5, Limits::default(), Token::new);
+    (0..5).for_each(|id| _ = bench.request(NodeId(id), &lock()).unwrap());
+    let mut turns = [0; 5];
+    for _ in 0..20 {
+        let (node, ticket, _) = bench.next_grant();
+        turns[node.index()] += 1;
+        bench.change_view();
+        bench.requeue(node, &lock(), ticket).unwrap();
+    }
+    assert_eq!(turns, [4; 5]);
+}
+
+#[test]
+fn a_wait_that_was_carried_into_a_view_and_given_up_holds_nobody_back() {
+    for steps in 0..40 {
+        let mut bench = three();
+        let (held, _) = bench.acquire(A, &lock());
+        let given_up = bench.request(B, &lock()).unwrap();
+        bench.change_view();
+        bench.request(C, &lock()).unwrap();
+        bench.call(A, |node, now, out| node.propose(now, set(&[A, B, C]), out)).unwrap();
+        (0..steps).for_each(|_| _ = bench.step());
+        bench.cancel(B, &lock(), given_up);
+        bench.release(A, &lock(), held).unwrap();
+        assert_eq!((bench.next_grant().0, bench.errors), (C, vec![]), "after {steps} steps");
     }
 }
 

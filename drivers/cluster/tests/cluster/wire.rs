@@ -28,6 +28,7 @@ fn tour(inspect: &mut dyn FnMut(&Bench<Primary>, &Packet<Primary>)) {
     bench.divert = |_| true;
     let ticket = bench.request(B, &lock()).unwrap();
     relay(&mut bench, inspect);
+    bench.request(C, &lock()).unwrap();
     bench.call(C, |node, now, out| node.propose(now, set(&[A, B, C]), out)).unwrap();
     relay(&mut bench, inspect);
     bench.release(B, &lock(), ticket).unwrap();

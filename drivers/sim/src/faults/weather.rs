@@ -41,7 +41,7 @@ const KINDS: [Kind; 12] = [
     Kind::Propose,
 ];
 
-const BAD_LINKS: [Link; 10] = [
+const BAD_LINKS: [Link; 11] = [
     Link::Cut,
     Link::Cut,
     Link::Cut,
@@ -51,6 +51,7 @@ const BAD_LINKS: [Link; 10] = [
     Link::Losing("heartbeat-ack"),
     Link::Losing("propose"),
     Link::Losing("open"),
+    Link::Losing("waiting"),
     Link::Losing("released"),
 ];
 
