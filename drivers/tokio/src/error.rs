@@ -5,6 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::AlertDescription::{DecryptError, UnknownCA};
+use rustls::CertificateError::{BadSignature, UnknownIssuer};
+use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
+
 use crate::NotReady;
 
 /// Why a node did not start, or a lock was not taken or kept.
@@ -121,7 +125,10 @@ pub enum StorageError {
         found: u8,
     },
     /// Another node, or another cluster, wrote the stored epoch.
-    #[error("{path:?} belongs to {found}, not to {expected}")]
+    #[error(
+        "{path:?} belongs to {found}, not to {expected}; to change the roster or name, carry its \
+         epoch over with `stored_epoch` and `Config::initialise`, or fences will go back"
+    )]
     Foreign {
         /// The file.
         path: PathBuf,
@@ -181,7 +188,13 @@ pub enum PeerError {
 impl From<io::Error> for PeerError {
     fn from(error: io::Error) -> Self {
         match error.get_ref().and_then(|cause| cause.downcast_ref()) {
-            Some(rustls::Error::InvalidMessage(_)) => Self::Stranger,
+            Some(InvalidMessage(_)) => Self::Stranger,
+            Some(tls @ InvalidCertificate(UnknownIssuer | BadSignature)) => Self::Io(format!(
+                "TLS: its certificate is from an authority that we do not trust ({tls})"
+            )),
+            Some(tls @ AlertReceived(UnknownCA | DecryptError)) => {
+                Self::Io(format!("TLS: it does not trust the authority of our certificate ({tls})"))
+            }
             Some(tls) => Self::Io(format!("TLS: {tls}")),
             None if error.kind() == io::ErrorKind::UnexpectedEof => Self::Closed,
             None => Self::Io(error.to_string()),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -15,6 +15,10 @@ use crate::address::Address;
 use crate::platform::Stream;
 
 /// How nodes know each other. There is no default: whoever can pose as a node can take any lock.
+///
+/// TLS uses rustls's default provider, aws-lc-rs, and neither reads nor sets the process-wide one.
+/// rustls cannot choose between two, so an application that enables its `ring` feature must call
+/// `CryptoProvider::install_default` for its own connections.
 #[derive(Clone)]
 pub struct Security(Option<Tls>);
 
@@ -57,9 +61,7 @@ impl Security {
             roots.add(root).map_err(|error| unusable("the authority", error))?;
         }
         let chain = certificates("the certificate", certificate)?;
-        let key = PrivateKeyDer::from_pem_slice(without_byte_order_mark(key)).map_err(|error| {
-            unusable("the key", format_args!("expected an unencrypted PEM private key: {error}"))
-        })?;
+        let key = sections("the key", "an unencrypted PEM private key", key)?.swap_remove(0);
         let tls = Tls::new(Arc::new(roots), chain, key)
             .map_err(|error| unusable("the certificate and key", error))?;
         Ok(Self(Some(tls)))
@@ -70,7 +72,7 @@ impl Security {
         Self(None)
     }
 
-    /// Finds at start what every peer would otherwise refuse later.
+    /// Finds at start that this node was given another host's certificate.
     pub(crate) fn check_own(&self, address: &Address) -> Result<(), ConfigError> {
         let Some(tls) = &self.0 else { return Ok(()) };
         check_name(&tls.certificate, address).map_err(|error| unusable("the certificate", error))
@@ -119,8 +121,7 @@ impl Tls {
         key: PrivateKeyDer<'static>,
     ) -> Result<Self, Box<dyn std::error::Error>> {
         // Named outright, because the application may have installed another provider, or none.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let versions = [&rustls::version::TLS13];
         let verifier =
             WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
@@ -161,20 +162,28 @@ fn check_name(certificate: &CertificateDer<'_>, address: &Address) -> Result<(),
     rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, address.host())
 }
 
-/// At least one certificate.
 fn certificates(what: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
-    let found: Vec<_> = CertificateDer::pem_slice_iter(without_byte_order_mark(pem))
-        .collect::<Result<_, _>>()
-        .map_err(|error| unusable(what, error))?;
-    if found.is_empty() {
-        return Err(unusable(what, "expected PEM text with a `BEGIN CERTIFICATE` line"));
-    }
-    Ok(found)
+    sections(what, "PEM text with a `BEGIN CERTIFICATE` line", pem)
 }
 
-/// Some Windows editors add one, and it would hide the first `BEGIN` line.
-fn without_byte_order_mark(pem: &[u8]) -> &[u8] {
-    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
+/// At least one section of the `expected` kind.
+fn sections<T: PemObject>(what: &str, expected: &str, pem: &[u8]) -> Result<Vec<T>, ConfigError> {
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = pem {
+        return Err(unusable(what, "it is in UTF-16; save it as ASCII or UTF-8"));
+    }
+    // A byte order mark or an indent would hide a `BEGIN` line.
+    let text = String::from_utf8_lossy(pem).replace('\u{feff}', "");
+    let text = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    // The parser's own errors quote the input, which may be a private key.
+    let flaw = match T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => return Ok(found),
+        Ok(_) => "there is none",
+        Err(pem::Error::IllegalSectionStart { .. } | pem::Error::MissingSectionEnd { .. }) => {
+            "it is cut short, or has lost its line breaks"
+        }
+        Err(_) => "its contents are not base64",
+    };
+    Err(unusable(what, format_args!("expected {expected}, but {flaw}")))
 }
 
 fn unusable(what: impl fmt::Display, reason: impl fmt::Display) -> ConfigError {

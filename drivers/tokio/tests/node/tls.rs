@@ -84,8 +84,7 @@ async fn greeting_of_node_1(net: &Net) -> Vec<u8> {
 async fn call_node_0(authority: &Authority, holder: Option<&str>, greeting: &[u8]) {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(authority.pem().as_ref()).unwrap()).unwrap();
-    #[allow(deprecated, reason = "the provider that the crate itself uses")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = rustls::ClientConfig::builder_with_provider(provider);
     let builder =
         builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
@@ -137,4 +136,44 @@ async fn unusable_files_are_named_at_start() {
 
     let from_windows = |pem: &str| format!("\u{feff}{}", pem.replace('\n', "\r\n"));
     load(&from_windows(&ca), &from_windows(&certificate), &from_windows(&key)).unwrap();
+    let indented = |pem: &str| format!("  {}", pem.replace('\n', " \n  "));
+    load(&indented(&ca), &indented(&certificate), &indented(&key)).unwrap();
+    let utf16: Vec<_> = from_windows(&ca).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_says(Security::mutual_tls_from_pem(&utf16, b"", b"").unwrap_err(), &["UTF-16"]);
+}
+
+#[test]
+fn an_error_never_quotes_the_key() {
+    let authority = Authority::new("ours");
+    let (ca, (certificate, key)) = (authority.pem(), authority.issue("n0"));
+    // As it comes out of an environment variable or a JSON file.
+    for key in [key.replace('\n', "\\n"), key.replace('\n', " ")] {
+        for certificate in [&certificate, &key] {
+            let error =
+                Security::mutual_tls_from_pem(ca.as_ref(), certificate.as_ref(), key.as_ref());
+            let error = format!("{:?}", error.unwrap_err());
+            assert!(error.contains("line breaks") && error.len() < key.len(), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_second_authority_of_the_same_name_is_explained_on_both_sides() {
+    simulate(2, async |net: &Net| {
+        let (ours, remade) = (Authority::new("ours"), Authority::new("ours"));
+        let outsider = start(net, 0, remade.security_trusting("n0", &ours)).await;
+        let node = start(net, 1, ours.security("n1")).await;
+        assert_says(node.ready(LEASE * 2).await.unwrap_err(), &["authority that we do not trust"]);
+        assert_says(outsider.ready(LEASE).await.unwrap_err(), &["authority of our certificate"]);
+    });
+}
+
+#[test]
+fn the_applications_own_provider_is_neither_displaced_nor_used() {
+    let authority = Authority::new("ours");
+    authority.security("n0");
+    let mut useless = rustls::crypto::aws_lc_rs::default_provider();
+    useless.cipher_suites.clear();
+    useless.install_default().unwrap();
+    authority.security("n0");
 }
