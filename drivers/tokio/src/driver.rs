@@ -64,7 +64,9 @@ impl Driver {
             Error::Stopped => info!("stopping"),
             _ => error!(%reason, "stopping"),
         }
-        self.shared.with(|state| state.leave(reason));
+        // Only the user says goodbye. After a failure, work may still rely on a guard's deadline, so
+        // the others must wait out the lease.
+        self.shared.with(|state| state.halt(reason));
         // Closing a socket with unread input would reset it, and the goodbye could be lost. So send
         // the end of the stream, and let the peer close.
         let closed = self.shared.until(|state| (!state.effects.peers.any_linked()).then_some(()));

@@ -73,10 +73,17 @@ impl Effects {
 
     /// Ends every hold, and wakes every waiter to find that the node has stopped.
     pub fn end_all(&mut self) {
+        let mut holds = 0;
         for (_, progress) in self.tickets.drain() {
-            if let Progress::Waiting(waker) = progress {
-                self.to_wake.extend(waker);
+            match progress {
+                Progress::Waiting(waker) => self.to_wake.extend(waker),
+                Progress::Granted(_) => holds += 1,
+                Progress::Lost => {}
             }
+        }
+        if holds > 0 {
+            self.counters.holds_lost += holds;
+            warn!(parent: &self.span, holds, "holds lost, because the node has stopped");
         }
         self.changed = true;
     }

@@ -34,7 +34,8 @@ impl Drop for Claim {
 /// A hold on a lock, released on drop. It can be sent to other tasks and threads.
 ///
 /// The release leaves when the dropping task next yields. If the task asks for the same lock before
-/// that, both go as one message, and waiting nodes still have their turns first.
+/// that, both go as one message, and waiting nodes still have their turns first. Before a
+/// long stretch without an `await`, use [`release`](Self::release).
 ///
 /// Unlike a local mutex's, this hold can be **lost**: when the node has not heard from a majority
 /// for a lease, or stops. No check can be sure to come in time, since a process can freeze just
@@ -79,7 +80,8 @@ impl Guard {
     }
 
     /// Until when the hold is sure if the node hears nothing more, or `None` if it is lost.
-    /// Heartbeats keep moving it on.
+    /// Heartbeats keep moving it on. Nobody else enters before then, unless this process shuts down
+    /// or drops its node.
     ///
     /// It suits `tokio::time::timeout_at`. An `Instant` may stand still during a suspend, so ask
     /// again rather than keep it.
@@ -118,6 +120,14 @@ impl Guard {
             }
         });
         finished.await.ok_or_else(|| Error::Lost { name: self.name().to_owned() })
+    }
+
+    /// Releases the lock and writes to the next holder from this thread, where a drop leaves that to
+    /// the runtime. It never waits for the network.
+    pub fn release(self) {
+        let shared = self.claim.shared.clone();
+        drop(self);
+        shared.flush_now(|_| {});
     }
 
     fn remaining(&self) -> Option<Duration> {

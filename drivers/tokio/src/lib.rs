@@ -7,6 +7,7 @@ mod effects;
 mod engine;
 mod error;
 mod guard;
+mod guards;
 mod handshake;
 mod identity;
 mod links;
@@ -24,7 +25,11 @@ mod writer;
 pub use config::{Config, stored_epoch};
 pub use error::{ConfigError, Error, PeerError, StorageError};
 pub use guard::Guard;
-pub use mutex_cluster::{Blocked, Epoch, Limits, LockStatus, Members, View};
+pub use guards::Guards;
+pub use mutex_cluster::{
+    Blocked, Epoch, Error as ClusterError, Limits, LockStatus, Members, Name, NameError,
+    StartError, View,
+};
 pub use mutex_core::{Fence, NodeId, Protocol};
 pub use node::Node;
 pub use security::Security;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
-use std::task::{Context, Waker};
 use std::time::Duration;
 
 use mutex_cluster::{Cluster, Name};
@@ -15,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::shared::Shared;
 use crate::state::State;
-use crate::{Config, Error, Guard, Status, start, status};
+use crate::{Config, Error, Guard, Guards, Status, start, status};
 
 /// The algorithm of [`Node::start`]. Under contention it hands a lock on with one message.
 type DefaultAlgorithm = suzuki_kasami::Node<{ mutex_cluster::MAX_ROSTER as usize }>;
@@ -35,9 +34,7 @@ struct Handle {
 impl Handle {
     /// Writes the goodbyes itself, because the process may end before any other task runs.
     fn stop(&self) {
-        let mut cx = Context::from_waker(Waker::noop());
-        self.shared.flush(&mut cx, |state| state.leave(Error::Stopped));
-        self.shared.wake_driver.notify_one();
+        self.shared.flush_now(State::leave);
     }
 }
 
@@ -138,7 +135,7 @@ impl Node {
     pub async fn lock_all(
         &self,
         names: impl IntoIterator<Item: AsRef<str>>,
-    ) -> Result<BTreeMap<String, Guard>, Error> {
+    ) -> Result<Guards, Error> {
         let names: BTreeSet<Name> =
             names.into_iter().map(|name| Name::new(name.as_ref())).collect::<Result<_, _>>()?;
         loop {
@@ -146,8 +143,9 @@ impl Node {
             for name in &names {
                 guards.insert(name.as_str().to_owned(), self.lock(name.as_str()).await?);
             }
+            let guards = Guards(guards);
             // An early one may have been lost during the wait for a later one.
-            if guards.values().all(Guard::is_held) {
+            if guards.is_held() {
                 return Ok(guards);
             }
         }

@@ -85,6 +85,12 @@ impl Shared {
         self.writers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// [`flush`](Self::flush) from a user's thread. The driver sends what a full socket refuses.
+    pub fn flush_now(&self, also: impl FnOnce(&mut State)) {
+        self.flush(&mut Context::from_waker(Waker::noop()), also);
+        self.wake_driver.notify_one();
+    }
+
     /// Ends dropped tickets and writes all that is due. A socket that is full will wake `cx`.
     /// `also` runs on the state in between.
     pub fn flush(&self, cx: &mut Context<'_>, also: impl FnOnce(&mut State)) {

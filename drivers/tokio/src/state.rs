@@ -165,16 +165,18 @@ impl State {
     }
 
     /// Ends all holds, then queues the goodbyes.
-    pub fn leave(&mut self, reason: Error) {
-        self.end_dropped();
+    pub fn leave(&mut self) {
         self.input(Input::Leave);
-        self.halt(reason);
+        self.halt(Error::Stopped);
     }
 
     /// Stops for good, without touching the cluster.
     pub fn halt(&mut self, reason: Error) {
         if self.engine.is_ok() {
             self.engine = Err(reason);
+            for (_, ticket) in self.dropped.drain(..) {
+                self.effects.tickets.remove(&ticket);
+            }
             self.effects.end_all();
         }
     }

@@ -105,6 +105,21 @@ fn a_guard_knows_of_a_suspend_before_any_task_has_run() {
 }
 
 #[test]
+fn work_under_several_lost_locks_is_stopped() {
+    simulate(3, async |net: &Net| {
+        let nodes = net.start_all().await;
+        let guards = nodes[0].lock_all(["b", "a"]).await.unwrap();
+        let none = nodes[0].lock_all([""; 0]).await.unwrap();
+        assert!(guards.protect(sleep(LEASE * 2)).await.is_ok());
+        net.isolate(0);
+        let (work, ()) = tokio::join!(guards.protect(sleep(LEASE * 2)), guards.lost());
+        assert!(work.is_err() && !guards.is_held());
+        assert!(guards.into_iter().all(|(_, guard)| !guard.is_held()));
+        assert!(none.is_held() && none.protect(async {}).await.is_ok());
+    });
+}
+
+#[test]
 fn lock_all_starts_again_if_an_early_lock_is_lost() {
     simulate(3, async |net: &Net| {
         let nodes = net.start_all().await;

@@ -89,6 +89,23 @@ fn a_lone_release_leaves_at_once() {
 }
 
 #[test]
+fn release_writes_before_its_task_yields() {
+    simulate(3, async |net: &Net| {
+        let nodes = net.start_all().await;
+        let (holder, guard) = (nodes[1].clone(), nodes[1].lock("x").await.unwrap());
+        let mut next = pin!(nodes[2].lock("x"));
+        assert!(timeout(DELAY * 5, &mut next).await.is_err());
+        net.on(1, async move {
+            let before = holder.status().counters.writes;
+            guard.release();
+            assert!(holder.status().counters.writes > before);
+        })
+        .await;
+        assert!(timeout(DELAY * 3, next).await.unwrap().unwrap().is_held());
+    });
+}
+
+#[test]
 fn a_loop_that_never_waits_yields_even_if_the_clock_stands_still() {
     simulate(1, async |net: &Net| {
         let node = net.start(0).await;

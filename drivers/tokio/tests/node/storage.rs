@@ -104,3 +104,18 @@ fn a_full_disk_stops_the_node_and_keeps_the_old_epoch() {
         assert_eq!(stored_epoch(net.folder(3)).unwrap(), Some(view.epoch));
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_node_that_fails_lets_nobody_in_before_its_guards_deadline() {
+    simulate(5, async |net: &Net| {
+        let nodes = net.start_all().await;
+        let guard = nodes[1].lock("x").await.unwrap();
+        let deadline = guard.deadline().unwrap();
+        std::os::unix::fs::symlink("/dev/full", net.folder(1).join("epoch.new")).unwrap();
+        net.shut_down(&nodes[4]).await;
+        let _next = nodes[0].lock("x").await.unwrap();
+        assert!(tokio::time::Instant::now() >= deadline);
+        assert_eq!(nodes[1].status().counters.holds_lost, 1);
+    });
+}
