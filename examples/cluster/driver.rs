@@ -1,19 +1,19 @@
 //! A whole driver for `mutex-cluster`: a socket, a clock and a file.
 //!
-//! Plain UDP will do, since the cluster survives lost, repeated and reordered messages. It trusts
-//! source addresses, so it is for a network on which nobody forges them.
+//! Plain UDP is safe, but each lost datagram costs a change of view, so it suits a few locks on a good
+//! network. It trusts source addresses, so nobody on that network may forge them.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
 use std::net::{SocketAddr, UdpSocket};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use mutex_cluster::{
-    Boot, Cluster, Config, Epoch, Fence, Incarnation, Name, NodeId, Output, Protocol, Ticket, Time,
+    Boot, Cluster, Config, Fence, Incarnation, Name, NodeId, Output, Protocol, Ticket, Time,
 };
+
+use crate::store::Store;
 
 type Algorithm = suzuki_kasami::Node<8>;
 
@@ -24,8 +24,7 @@ pub struct Driver<'a> {
     roster: &'a [SocketAddr],
     /// Unlike `std::time::Instant` on Linux, this counts the time that the machine is suspended.
     origin: boot_time::Instant,
-    folder: PathBuf,
-    _only_run: File,
+    store: Store,
 }
 
 impl<'a> Driver<'a> {
@@ -35,12 +34,8 @@ impl<'a> Driver<'a> {
         roster: &'a [SocketAddr],
         folder: &Path,
     ) -> Result<Self> {
-        let only_run = File::create(folder.join("lock"))?;
-        fs4::FileExt::try_lock(&only_run).context("another run of this node has its folder")?;
-        let stored = match fs::read_to_string(folder.join("epoch")) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            text => Some(Epoch(text?.trim().parse().context("the stored epoch is damaged")?)),
-        };
+        let store = Store::open(folder)?;
+        let stored = store.read()?;
         let boot = Boot { now: Time(0), incarnation: Incarnation(getrandom::u64()?), stored };
         Ok(Self {
             cluster: Cluster::new(config, boot, Algorithm::new)?,
@@ -48,8 +43,7 @@ impl<'a> Driver<'a> {
             socket,
             roster,
             origin: boot_time::Instant::now(),
-            folder: folder.to_owned(),
-            _only_run: only_run,
+            store,
         })
     }
 
@@ -76,7 +70,7 @@ impl<'a> Driver<'a> {
                 _ = self.socket.send_to(&postcard::to_stdvec(&message)?, self.roster[to.index()]);
             }
             Some(Output::Store(epoch)) => {
-                self.store(epoch)?;
+                self.store.write(epoch)?;
                 self.cluster.stored(self.now(), epoch, |output| self.outputs.push_back(output))?;
             }
             // `is_sure` covers the first two.
@@ -103,17 +97,6 @@ impl<'a> Driver<'a> {
                     eprintln!("node {}: {error}", self.cluster.id());
                 }
             }
-        }
-        Ok(())
-    }
-
-    fn store(&self, epoch: Epoch) -> Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        writeln!(draft, "{epoch}")?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.folder.join("epoch"))?;
-        if cfg!(unix) {
-            File::open(&self.folder)?.sync_all()?;
         }
         Ok(())
     }

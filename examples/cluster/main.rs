@@ -4,6 +4,7 @@
 //! `cargo run --example cluster`
 
 mod driver;
+mod store;
 
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Mutex;
