@@ -24,7 +24,7 @@ use transport::UdpLock;
 #[derive(Parser)]
 struct Udp {
     #[command(flatten)]
-    job: Job<60>,
+    job: Job<30>,
     /// The share of datagrams to drop, from 0 to 1
     #[arg(long, default_value_t = 0.3, value_parser = share, allow_negative_numbers = true)]
     loss: f64,
