@@ -9,7 +9,7 @@ use mutex_link::{Config, Incarnation, Link, NodeId, Output, Slot};
 type Node = primary_site::Node<1024>;
 
 struct Network {
-    links: Vec<Link<Node, Vec<Slot<64>>>>,
+    links: Vec<Link<Node, Vec<Slot<320, 64>>>>,
     in_flight: VecDeque<(NodeId, NodeId, heapless::Vec<u8, 64>)>,
 }
 

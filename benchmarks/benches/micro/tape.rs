@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, VecDeque};
 use indexmap::IndexSet;
 use mutex_core::{Action, ConfigError, Event, NodeId, Protocol};
 
-/// A whole number of rounds at every size.
-const ENTRIES: usize = 1024;
+/// Enough that rewinding a node costs next to nothing per step.
+const MIN_STEPS: usize = 2048;
+const WARM_UP_ROUNDS: usize = 2;
 const WATCHED_NODES: u16 = 8;
 
 pub type Constructor<P> = fn(NodeId, u16) -> Result<P, ConfigError>;
@@ -44,11 +45,13 @@ impl<P: Protocol> Tape<P> {
         if load == Load::Heavy {
             (0..size).for_each(|id| cluster.handle(NodeId(id), Event::Request));
         }
-        cluster.run(load, 2 * usize::from(size));
+        (0..WARM_UP_ROUNDS).for_each(|_| cluster.round(load));
         for id in (0..size).step_by((size / WATCHED_NODES).into()).map(NodeId) {
             cluster.tracks.insert(id, (cluster.nodes[id.index()].clone(), Vec::new()));
         }
-        cluster.run(load, ENTRIES);
+        while cluster.tracks.values().map(|(_, cues)| cues.len()).sum::<usize>() < MIN_STEPS {
+            cluster.round(load);
+        }
         Self { tracks: cluster.tracks.into_values().collect(), messages: cluster.messages }
     }
 
@@ -70,7 +73,7 @@ impl<P: Protocol> Tape<P> {
                 (node, cues) = (track.0.clone(), track.1.iter());
             }
             let event = with_message(cues.next().unwrap(), |&at| self.messages[at].clone());
-            node.handle(event, |action| _ = divan::black_box(&action)).unwrap();
+            node.handle(event, |action| _ = std::hint::black_box(&action)).unwrap();
         }
     }
 }
@@ -85,22 +88,19 @@ struct Recorder<P: Protocol> {
 }
 
 impl<P: Protocol> Recorder<P> {
-    fn run(&mut self, load: Load, entries: usize) {
+    /// As many entries as there are nodes.
+    fn round(&mut self, load: Load) {
         let mut order: Vec<_> = self.nodes.iter().map(P::id).collect();
-        for _ in 0..entries / order.len() {
-            self.random.shuffle(&mut order);
-            for &asker in &order {
-                if load == Load::Light {
-                    self.handle(asker, Event::Request);
-                }
-                let holder = self.deliver().expect("a request is open");
-                self.handle(
-                    holder,
-                    if load == Load::Light { Event::Release } else { Event::Requeue },
-                );
-                if load == Load::Light {
-                    assert_eq!(self.deliver(), None);
-                }
+        self.random.shuffle(&mut order);
+        for asker in order {
+            if load == Load::Light {
+                self.handle(asker, Event::Request);
+                assert_eq!(self.deliver(), Some(asker));
+                self.handle(asker, Event::Release);
+                assert_eq!(self.deliver(), None);
+            } else {
+                let holder = self.deliver().expect("every node is asking");
+                self.handle(holder, Event::Requeue);
             }
         }
     }
