@@ -78,23 +78,24 @@ impl<A: Algorithm> Lifecycle<A> {
     fn apply(&mut self, event: Event<A::Message>, emit: &mut dyn FnMut(Action<A::Message>)) {
         let Self { local, algorithm } = self;
         let cx = &mut Context { local, emit };
-        match (event, cx.phase) {
-            (Event::Request, Phase::Cancelled) => cx.local.phase = Phase::Waiting,
-            (Event::Request, _) => {
+        // Not matched as a pair with the phase, which would copy a large message.
+        match event {
+            Event::Request if cx.phase == Phase::Cancelled => cx.local.phase = Phase::Waiting,
+            Event::Request => {
                 cx.local.phase = Phase::Waiting;
                 algorithm.request(cx);
             }
-            (Event::Requeue, _) => {
+            Event::Requeue => {
                 cx.local.phase = Phase::Waiting;
                 algorithm.requeue(cx);
             }
-            (Event::Release, _) | (Event::Cancel, Phase::Held) => {
+            Event::Cancel if cx.is_waiting() => cx.local.phase = Phase::Cancelled,
+            Event::Cancel if cx.is_idle() => {}
+            Event::Release | Event::Cancel => {
                 cx.local.phase = Phase::Idle;
                 algorithm.release(cx);
             }
-            (Event::Cancel, Phase::Waiting) => cx.local.phase = Phase::Cancelled,
-            (Event::Cancel, _) => {}
-            (Event::Receive { from, message }, _) => {
+            Event::Receive { from, message } => {
                 cx.local.fence = cx.fence.max(A::fence_in(&message).unwrap_or_default());
                 algorithm.receive(from, message, cx);
             }

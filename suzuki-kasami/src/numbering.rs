@@ -42,6 +42,10 @@ impl Variant {
         }
     }
 
+    pub(crate) fn is_unserved(self, heard: u64, served: u64) -> bool {
+        heard == self.after(served)
+    }
+
     /// Whether a peer seems to have more than one unserved request, which cannot be.
     pub(crate) fn runs_ahead(self, heard: u64, served: u64) -> bool {
         self == Textbook && heard > served + 1

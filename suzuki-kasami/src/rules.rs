@@ -50,11 +50,11 @@ impl<const CAP: usize> SuzukiKasami<CAP> {
         }
     }
 
-    fn on_token(&mut self, mut token: Token<CAP>, local: &Local) {
+    fn on_token(&mut self, token: Token<CAP>, local: &Local) {
+        let own = local.id().index();
         // Copied, not incremented: a node that came by `requeue` took no new number.
-        token.served[local.id().index()] = self.heard[local.id().index()];
-        self.contested = self.is_wanted(&token, local);
-        self.token = Some(token);
+        self.token.insert(token).served[own] = self.heard[own];
+        self.contested = self.is_wanted(local);
     }
 
     fn on_ack(&mut self, from: NodeId, cx: &mut Cx<CAP>) {
@@ -82,26 +82,34 @@ impl<const CAP: usize> SuzukiKasami<CAP> {
         if !core::mem::take(&mut self.contested) {
             return;
         }
-        let Some(mut token) = self.token.take() else { return };
-        for peer in cx.peers() {
-            if self.is_unserved(peer, &token) {
-                token.queue.push(peer);
+        let Some(Token { served, queue }) = &mut self.token else { return };
+        // Under load every peer is in line already.
+        if queue.len() < cx.peer_count() {
+            for peer in cx.peers() {
+                if self.variant.is_unserved(self.heard[peer.index()], served[peer.index()]) {
+                    queue.push(peer);
+                }
             }
         }
         if let Some(last) = last {
-            token.queue.push(last);
+            queue.push(last);
         }
-        if let Some(head) = token.queue.pop() {
+        if let Some(head) = queue.pop()
+            && let Some(token) = self.token.take()
+        {
             cx.send(head, Message::Token(token, cx.fence()));
         }
     }
 
     fn is_unserved(&self, peer: NodeId, token: &Token<CAP>) -> bool {
-        self.heard[peer.index()] == self.variant.after(token.served[peer.index()])
+        self.variant.is_unserved(self.heard[peer.index()], token.served[peer.index()])
     }
 
-    fn is_wanted(&self, token: &Token<CAP>, local: &Local) -> bool {
-        !token.queue.is_empty() || local.peers().any(|peer| self.is_unserved(peer, token))
+    /// Whether the token is here and a peer waits for it.
+    fn is_wanted(&self, local: &Local) -> bool {
+        self.token.as_ref().is_some_and(|token| {
+            !token.queue.is_empty() || local.peers().any(|peer| self.is_unserved(peer, token))
+        })
     }
 
     fn check_numbers(&self, numbers: &[u64], local: &Local) -> Result<(), Flaw> {
@@ -131,6 +139,8 @@ impl<const CAP: usize> Algorithm for SuzukiKasami<CAP> {
         }
     }
 
+    // Inlined, so that a request is not copied as if it were as large as a token.
+    #[inline(always)]
     fn receive(&mut self, from: NodeId, message: Message<CAP>, cx: &mut Cx<CAP>) {
         match message {
             Message::Request(number) => self.on_request(from, number, cx),
@@ -194,7 +204,7 @@ impl<const CAP: usize> Algorithm for SuzukiKasami<CAP> {
     fn check_state(&self, local: &Local) -> Result<(), Flaw> {
         self.check_numbers(&self.heard, local)?;
         self.token.iter().try_for_each(|token| self.check_token(token, local))?;
-        let wanted = self.token.as_ref().is_some_and(|token| self.is_wanted(token, local));
+        let wanted = self.is_wanted(local);
         let misjudged = self.contested != wanted || (wanted && local.is_idle());
         Flaw::impossible_if(misjudged, "it keeps the token from a waiting peer")?;
         Flaw::out_of_range_if(
