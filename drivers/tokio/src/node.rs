@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mutex_cluster::{Cluster, Name};
+use mutex_cluster::{Cluster, MAX_ROSTER, Name};
 use mutex_core::{Fence, NodeId, Protocol};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,7 +17,10 @@ use crate::state::State;
 use crate::{Config, Error, Guard, Guards, Status, start, status};
 
 /// The algorithm of [`Node::start`]. Under contention it hands a lock on with one message.
-type DefaultAlgorithm = suzuki_kasami::Node<{ mutex_cluster::MAX_ROSTER as usize }>;
+type DefaultAlgorithm<const CAP: usize> = suzuki_kasami::Node<CAP>;
+
+/// Every lock's state and messages have room for `CAP` nodes, so usual rosters get a smaller one.
+const SMALL_ROSTER: usize = 16;
 
 /// This process's member of the cluster. Clones are cheap and share it.
 ///
@@ -54,7 +57,11 @@ impl Node {
     ///
     /// [`Error::Config`], [`Error::Storage`] or [`Error::Listen`].
     pub async fn start(config: Config) -> Result<Self, Error> {
-        Self::start_with(config, DefaultAlgorithm::new).await
+        if usize::from(config.cluster.roster_size) <= SMALL_ROSTER {
+            Self::start_with(config, DefaultAlgorithm::<SMALL_ROSTER>::new).await
+        } else {
+            Self::start_with(config, DefaultAlgorithm::<{ MAX_ROSTER as usize }>::new).await
+        }
     }
 
     /// [`start`](Self::start) with any algorithm, given as its constructor from an id and a cluster
