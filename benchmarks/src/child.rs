@@ -6,8 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// Only a stuck lock takes this long. It is timed here, as a timer in a worker would slow the ring.
+const PATIENCE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
 
 /// The parent's end. Dropping it closes the child's input, which tells it to end, and waits for that.
 pub struct Child {
@@ -39,6 +43,9 @@ impl Child {
     }
 
     pub fn hear<T: DeserializeOwned>(&mut self) -> Result<T> {
+        // Each order has one answer, so none can be waiting in the buffer.
+        let pipe = PollFd::new(self.answers.get_ref(), PollFlags::IN);
+        ensure!(poll(&mut [pipe], Some(&PATIENCE))? > 0, "a process of the benchmark is stuck");
         read_line::<Result<T, String>>(&mut self.answers)?.map_err(|problem| anyhow!(problem))
     }
 

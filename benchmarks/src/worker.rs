@@ -5,13 +5,13 @@ use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::unix::pipe;
 use tokio::runtime::Builder;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::child;
 use crate::clients::ours::Tls;
@@ -20,9 +20,6 @@ use crate::contender::Contender;
 use crate::history::Hold;
 use crate::keeper::Site;
 use crate::machine::{Nanos, now, processor_time};
-
-/// Only a stuck lock takes this long over an order.
-const PATIENCE: Duration = Duration::from_secs(90);
 
 /// One hold in this many gives up the core. Otherwise no other process would ever run during an
 /// empty critical section, and a lock that excludes nobody would pass the check.
@@ -101,8 +98,8 @@ async fn unless_dismissed<T>(
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     tokio::select! {
-        done = timeout(PATIENCE, work) => done.context("it is stuck")?,
-        _ = orders.next_line() => anyhow::bail!("it was dismissed"),
+        done = work => done,
+        _ = orders.next_line() => bail!("it was dismissed"),
     }
 }
 
