@@ -58,6 +58,28 @@ fn one_broken_link_costs_one_change_of_view_and_its_repair_another() {
     }
 }
 
+/// Storms heal everything before they demand progress. These faults stay.
+#[test]
+fn a_majority_that_can_talk_settles_and_grants_whichever_other_links_are_cut() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    for size in [3, 4, 5, 7].repeat(15) {
+        let mut stage = primary(size);
+        let mut nodes: Vec<_> = (0..size).map(NodeId).collect();
+        rng.shuffle(&mut nodes);
+        let majority = set(&nodes[..=nodes.len() / 2]);
+        for (&from, &to) in nodes.iter().flat_map(|from| nodes.iter().map(move |to| (from, to))) {
+            if !majority.includes(set(&[from, to])) && rng.u8(..4) == 0 {
+                stage.link(from, to, Link::Cut);
+            }
+        }
+        busy(&mut stage, 5);
+        let before = stage.0.counts();
+        busy(&mut stage, 3);
+        assert_eq!(stage.views(), before.views);
+        assert!(stage.0.counts().grants > before.grants + 50);
+    }
+}
+
 /// Every node keeps asking for the lock, so that who holds it changes all the time.
 fn busy(stage: &mut Stage<crate::Primary>, leases: u32) {
     for _ in 0..leases * 20 {
