@@ -158,6 +158,26 @@ fn ten_thousand_timeouts_leave_nothing_behind() {
 }
 
 #[test]
+fn a_small_roster_uses_fifteen_thousand_names_in_one_view() {
+    simulate(3, async |net: &Net| {
+        let nodes = net.start_all().await;
+        let view = nodes[0].status().view;
+        for order in 0..15_000 {
+            drop(nodes[0].lock(&format!("order/{order}")).await.unwrap());
+        }
+        sleep(LEASE).await;
+        assert_eq!(nodes[0].status().view, view);
+    });
+}
+
+#[test]
+fn a_roster_of_seventeen_takes_turns() {
+    simulate(17, async |net: &Net| {
+        assert_eq!(contend(&net.start_all().await, 1, 2).await.len(), 34);
+    });
+}
+
+#[test]
 fn odd_names_are_independent_or_refused() {
     simulate(2, async |net: &Net| {
         let nodes = net.start_all().await;
