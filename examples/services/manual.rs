@@ -1,0 +1,9 @@
+//! Runs the programs in the README and the manual as doctests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/quorums.md")]
+struct Quorums;
