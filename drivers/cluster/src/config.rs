@@ -85,6 +85,9 @@ pub struct Limits {
     pub tickets: usize,
     /// How much state of idle locks makes this node ask for a new view, which drops it: 16 MiB by
     /// default. At twice as much, locks that are new to this node wait for that view.
+    ///
+    /// Every lock first used in a view counts, unless it was held or awaited when the view began. So
+    /// taking very many locks costs a few changes of view, each with room for all taken so far.
     pub idle_bytes: usize,
     /// The most messages kept for a view that this node has not promised yet: 131,072 by default.
     pub early_messages: usize,

@@ -92,6 +92,7 @@ impl Display for Note {
 
 /// A lock that this node holds or waits for.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct LockStatus {
     /// The lock.
     pub name: Name,

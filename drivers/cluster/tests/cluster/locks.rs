@@ -1,7 +1,7 @@
 //! Names, tickets and turns.
 
 use mutex_cluster::{
-    Blocked, Cluster, Config, Error, Limits, LockStatus, Name, NameError, NodeId, Output, Time,
+    Blocked, Cluster, Config, Error, Limits, Name, NameError, NodeId, Output, Time,
 };
 
 use crate::bench::{BEAT, Bench, boot};
@@ -116,8 +116,8 @@ fn a_node_reports_its_locks_and_until_when_they_are_sure() {
     let (ticket, fence) = bench.acquire(B, &lock());
     bench.request(B, &lock()).unwrap();
     let node = &bench.nodes[1];
-    let expected = LockStatus { name: lock(), hold: Some((ticket, fence)), waiters: 1 };
-    assert_eq!(node.locks().collect::<Vec<_>>(), [expected]);
+    let locks: Vec<_> = node.locks().map(|lock| (lock.name, lock.hold, lock.waiters)).collect();
+    assert_eq!(locks, [(lock(), Some((ticket, fence)), 1)]);
     assert_eq!(node.sure_until(&lock(), ticket), Some(bench.now + BEAT * 10 * 9 / 11));
     assert_eq!(node.next_deadline(), bench.now + BEAT);
     assert_eq!(bench.nodes[0].locks().count(), 0);
