@@ -62,7 +62,9 @@ impl Check {
         let show = move |states| progress.show(format!("{} states so far", HumanCount(states)));
         let subject = format!("{} at {nodes} nodes", self.algorithm);
         let (summary, exit) = match self.algorithm.check(&check, show)? {
-            Ok(report) => (success(&check, &report), Exit::Success),
+            Ok(report) => {
+                (success(&check, &report, &self.cluster.bystanders_remark()), Exit::Success)
+            }
             Err(error @ RunError::Incomplete { limit, .. }) => {
                 (format!("{error}\n{}", advice(limit)), Exit::Incomplete)
             }
@@ -82,14 +84,15 @@ impl Check {
     }
 }
 
-fn success(check: &ModelCheck, report: &Report) -> String {
+fn success(check: &ModelCheck, report: &Report, bystanders: &str) -> String {
     let ModelCheck { requests, cancels, requeues, .. } = check;
     let Report { links, depth, .. } = report;
     let mut reached = Vec::from_iter(report.message_kinds.iter().copied());
     reached.extend(report.passed_a_grant_on.then_some("a cancelled grant"));
     let reached = if reached.is_empty() { "no message".into() } else { reached.join(", ") };
     format!(
-        "bounds:   {links}; requests per node {requests}, cancels {cancels}, requeues {requeues}\n\
+        "bounds:   {links}; requests per node {requests}, cancels {cancels}, requeues {requeues}\
+         {bystanders}\n\
          searched: all {} states, to depth {depth}\n\
          reached:  {reached}\n\
          verified: one holder at a time, fences grow, every request is served",
@@ -101,6 +104,7 @@ fn advice(limit: Limit) -> String {
     let option = match limit {
         Limit::States(_) => "--max-states",
         Limit::Memory(_) => "--max-memory",
+        _ => "the limit",
     };
     format!(
         "This proves nothing. Raise {option}, or lower --nodes, --requests, --cancels or --requeues."

@@ -1,6 +1,7 @@
 //! The parts of the `dmutex` command, which compares, traces and model-checks the algorithms.
 //!
-//! [`Algorithm`] runs any of them by name, so that a program need not be generic over their types.
+//! This library serves the command and its tests, and may change in any release. To do the same
+//! from a program, use `mutex-sim`.
 
 mod catalogue;
 mod check;

@@ -34,6 +34,16 @@ impl Cluster {
     pub fn bystanders(&self) -> Vec<NodeId> {
         self.bystanders.iter().copied().map(NodeId).collect()
     }
+
+    /// What a heading must add, so that its results are not taken for those of the whole cluster.
+    pub fn bystanders_remark(&self) -> String {
+        let names: Vec<_> = self.bystanders.iter().map(|id| format!("n{id}")).collect();
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!("; no requests from {}", names.join(", "))
+        }
+    }
 }
 
 /// A load as users name it. `--requeue` decides how a saturated node asks again.
@@ -118,6 +128,7 @@ impl Display for Timing {
         if self.jitter > 0.0 {
             write!(f, " ± {}", self.jitter)?;
         }
-        write!(f, ", E = {}{}", self.hold, if self.requeue { ", with Requeue" } else { "" })
+        write!(f, ", E = {}{}", self.hold, if self.requeue { ", with Requeue" } else { "" })?;
+        f.write_str(&self.cluster.bystanders_remark())
     }
 }

@@ -6,6 +6,8 @@ use mutex_core::{Message, NodeId, Status};
 
 use crate::Command;
 
+const LEAST_DECIMALS: usize = 3;
+
 /// What happened in a run, in order.
 ///
 /// It prints one line per step. `{}` names messages by kind, and `{:#}` shows their content.
@@ -28,6 +30,7 @@ pub enum Line {
 
 /// One event at one node, and what came of it.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Step {
     /// When, in a timed run.
     pub time: Option<f64>,
@@ -98,6 +101,12 @@ impl Trace {
             Line::Note(_) => None,
         })
     }
+
+    /// Enough for four digits of the last time, whatever the unit.
+    fn decimals(&self) -> usize {
+        let end = self.steps().filter_map(|step| step.time).filter(|&time| time > 0.0).last();
+        LEAST_DECIMALS + end.map_or(0, |end| -end.log10().floor() as usize)
+    }
 }
 
 impl Step {
@@ -147,7 +156,8 @@ impl Display for Cause {
 impl Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(time) = self.time {
-            write!(f, "{time:>8.3}  ")?;
+            let decimals = f.precision().unwrap_or(LEAST_DECIMALS);
+            write!(f, "{time:>width$.decimals$}  ", width = decimals + 5)?;
         }
         write!(f, "n{} ", self.node)?;
         self.cause.fmt(f)?;
@@ -158,9 +168,11 @@ impl Display for Step {
 
 impl Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decimals = self.decimals();
         for line in &self.lines {
             match line {
-                Line::Step(step) => step.fmt(f)?,
+                Line::Step(step) if f.alternate() => write!(f, "{step:#.decimals$}")?,
+                Line::Step(step) => write!(f, "{step:.decimals$}")?,
                 Line::Note(note) => write!(f, "# {note}")?,
             }
             writeln!(f)?;

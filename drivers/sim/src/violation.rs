@@ -150,6 +150,7 @@ pub enum RunError {
 
 /// What a model check may run out of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Limit {
     /// Distinct states.
     States(u32),

@@ -49,9 +49,13 @@ impl Algorithm {
         self.build::<LARGE, _>(nodes, Nothing)
     }
 
-    /// [`Simulation::measure`].
-    pub fn measure(&self, simulation: &Simulation) -> Result<Result<Measurements, RunError>> {
-        self.build::<LARGE, _>(simulation.nodes, Measure(simulation))
+    /// [`Simulation::measure_with_progress`].
+    pub fn measure(
+        &self,
+        simulation: &Simulation,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Result<Measurements, RunError>> {
+        self.build::<LARGE, _>(simulation.nodes, Measure(simulation, progress))
     }
 
     /// [`Simulation::trace`].
@@ -132,13 +136,13 @@ impl Job for Nothing {
     fn run<P: Node>(self, _: Constructor<P>) {}
 }
 
-struct Measure<'a>(&'a Simulation);
+struct Measure<'a>(&'a Simulation, &'a mut dyn FnMut(u64));
 
 impl Job for Measure<'_> {
     type Output = Result<Measurements, RunError>;
 
     fn run<P: Node>(self, new: Constructor<P>) -> Self::Output {
-        self.0.measure(new)
+        self.0.measure_with_progress(new, self.1)
     }
 }
 

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use indicatif::HumanCount;
 use mutex_sim::Simulation;
 
 use crate::Algorithm;
@@ -104,8 +105,12 @@ impl Compare {
         let mut rows = Vec::new();
         for (number, (algorithm, demand, simulation)) in (1..).zip(runs) {
             let (nodes, load) = (simulation.nodes, demand.title());
-            progress.show(format!("{number}/{count}: {algorithm} at {nodes} nodes, {load}"));
-            let measured = algorithm.measure(&simulation)??;
+            let run = format!("{number}/{count}: {algorithm} at {nodes} nodes, {load}");
+            let mut show = |entries| {
+                progress.show(format!("{run}: {} entries so far", HumanCount(entries)));
+            };
+            show(0);
+            let measured = algorithm.measure(&simulation, &mut show)??;
             let requeue = self.timing.requeue && demand == Demand::Saturated;
             rows.push(Row { algorithm: algorithm.to_string(), nodes, demand, requeue, measured });
         }

@@ -86,6 +86,14 @@ fn a_check_that_holds_says_what_it_covered() {
 }
 
 #[test]
+fn results_say_which_nodes_never_asked() {
+    for command in ["check", "compare", "trace"] {
+        let text = output(0, &format!("{command} raymond --bystanders 0,2"));
+        assert!(text.contains("; no requests from n0, n2\n"), "{text}");
+    }
+}
+
+#[test]
 fn a_check_that_fails_shows_a_shortest_counterexample() {
     insta::assert_snapshot!(output(1, "check lamport --nodes 2 --network unordered"), @r"
     lamport at 2 nodes, unordered links: a shortest counterexample

@@ -26,7 +26,7 @@ fn has_text(svg: &Document, text: &str) -> bool {
 #[test]
 fn a_trace_as_text() {
     insta::assert_snapshot!(output(0, "trace raymond:line --nodes 3 --bystanders 0,1 --detailed"), @r"
-    raymond:line at 3 nodes, T = 1, E = 1
+    raymond:line at 3 nodes, T = 1, E = 1; no requests from n0, n1
        0.000  n2 requests -> Request to n1
        1.000  n1 gets Request from n2 -> Request to n0
        2.000  n0 gets Request from n1 -> Token(Fence(0)) to n1

@@ -22,7 +22,7 @@ fn simulation(nodes: u16, load: Load) -> Simulation {
 }
 
 fn run(name: &str, simulation: &Simulation) -> Measurements {
-    algorithm(name).measure(simulation).unwrap().unwrap()
+    algorithm(name).measure(simulation, &mut |_| {}).unwrap().unwrap()
 }
 
 fn measure(name: &str, nodes: u16, load: Load) -> Measurements {
@@ -139,11 +139,22 @@ fn a_very_short_hold_does_not_let_the_first_holder_use_up_the_run() {
 }
 
 #[test]
+fn a_long_queue_has_reached_its_steady_length_before_it_is_measured() {
+    let (nodes, rate) = (512, 0.7);
+    let overloaded = |seed| Simulation { seed, ..Simulation::new(nodes, Load::Random { rate }) };
+    let responses = (0..16).map(|seed| run("neilsen-mizuno", &overloaded(seed)).response_time.mean);
+    let mean = responses.sum::<f64>() / 16.0;
+    // Little's law: a node's cycle takes N(T + E), and it is idle for N / rate of that.
+    let expected = f64::from(nodes) * (2.0 - 1.0 / rate);
+    assert!((mean / expected - 1.0).abs() < 0.04, "{mean}, not {expected}");
+}
+
+#[test]
 fn every_name_serves_every_load_with_jitter() {
     for algorithm in Algorithm::all() {
         for load in [Light, Load::Random { rate: 0.2 }, Saturated, Requeue] {
             let jittery = Simulation { jitter: T, ..simulation(21, load) };
-            let measured = algorithm.measure(&jittery).unwrap().unwrap();
+            let measured = algorithm.measure(&jittery, &mut |_| {}).unwrap().unwrap();
             let by_kind: f64 = measured.messages_by_kind.values().map(|kind| kind.mean).sum();
             assert_exact(by_kind, measured.messages.mean, &algorithm.to_string());
             assert!(measured.throughput.best <= 1.0 / E + 1e-9, "{algorithm}");

@@ -207,9 +207,8 @@ impl<'a, P: Protocol> Conformance<'a, P> {
                 seed: self.seed,
                 ..Simulation::new(size, load)
             };
-            let run = |traced| {
-                simulation.run(&*self.new, Purpose::Serve { traced, bound }, |_| 0).map(drop)
-            };
+            let run =
+                |traced| simulation.run(&*self.new, Purpose::Serve { traced, bound }).map(drop);
             run(false).or_else(|untraced| run(true).and(Err(untraced)))?;
         }
         Ok(())

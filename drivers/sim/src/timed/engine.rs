@@ -15,8 +15,14 @@ use crate::{Command, Failure, Links, Trace, Violation};
 /// Time is an integer, so that events that tie in theory also tie here.
 const TICKS_PER_DELAY: f64 = 1e6;
 
-/// Enough for a small cluster to forget how it started. A large one takes a single round.
+/// Enough for a small cluster to forget how it started. A large one is timed in rounds.
 const WARM_UP_ENTRIES: u64 = 200;
+
+/// Under random load, a queue closes most of the gap to its steady length in each round.
+const RANDOM_WARM_UP_ROUNDS: u64 = 6;
+
+/// How many steps pass between reports of progress.
+const REPORT_EVERY: u64 = 1 << 16;
 
 pub(crate) struct Engine<P: Protocol> {
     nodes: Nodes<P>,
@@ -26,7 +32,7 @@ pub(crate) struct Engine<P: Protocol> {
     world: World,
     meter: Meter,
     shared: SharedMessages<P::Message>,
-    size_of: fn(&P::Message) -> usize,
+    size_of: fn(&P::Message) -> Option<usize>,
 }
 
 impl<P: Protocol> Engine<P> {
@@ -34,7 +40,7 @@ impl<P: Protocol> Engine<P> {
         settings: &Simulation,
         mut nodes: Nodes<P>,
         purpose: Purpose,
-        size_of: fn(&P::Message) -> usize,
+        size_of: fn(&P::Message) -> Option<usize>,
     ) -> Self {
         let mut world = World::new(settings, settings.links.unwrap_or(nodes.weakest_links()));
         let meter = match purpose {
@@ -58,15 +64,16 @@ impl<P: Protocol> Engine<P> {
         self.nodes.trace
     }
 
-    pub fn run(&mut self) -> Result<(), Box<Failure>> {
-        self.event_loop().map_err(|violation| self.nodes.failure(violation, &self.world.describe()))
+    pub fn run(&mut self, progress: &mut dyn FnMut(u64)) -> Result<(), Box<Failure>> {
+        self.event_loop(progress)
+            .map_err(|violation| self.nodes.failure(violation, &self.world.describe()))
     }
 
-    fn event_loop(&mut self) -> Result<(), Violation> {
+    fn event_loop(&mut self, progress: &mut dyn FnMut(u64)) -> Result<(), Violation> {
         for (place, node) in (0..).zip(self.world.requesters.clone()) {
             self.plan_request(node, place * self.world.start_gap);
         }
-        let mut steps_without_command = 0;
+        let (mut steps, mut steps_without_command) = (0_u64, 0);
         while !self.meter.is_done() {
             let Some(Appointment { time, input, .. }) = self.agenda.pop() else {
                 self.nodes.check_all_served()?;
@@ -83,6 +90,10 @@ impl<P: Protocol> Engine<P> {
                 return Err(Violation::Livelock);
             }
             self.step(input)?;
+            steps += 1;
+            if steps.is_multiple_of(REPORT_EVERY) {
+                progress(self.meter.entries_measured());
+            }
         }
         Ok(())
     }
@@ -100,7 +111,7 @@ impl<P: Protocol> Engine<P> {
         }
         self.nodes.now = Some(self.now as f64 / self.world.ticks_per_unit());
         let entered = self.nodes.apply(input)?;
-        self.post();
+        self.post(node)?;
         if entered.is_some() {
             self.meter.entered(node, self.now)?;
             if self.world.settings.load != Load::Light {
@@ -127,11 +138,15 @@ impl<P: Protocol> Engine<P> {
     }
 
     /// Puts what the last step sent on its way.
-    fn post(&mut self) {
+    fn post(&mut self, node: NodeId) -> Result<(), Violation> {
         let mut outbox = std::mem::take(&mut self.nodes.outbox);
         for copies in outbox.chunk_by_mut(|a, b| a.id == b.id) {
             let message = &copies[0].message;
-            self.meter.sent(message.kind(), (self.size_of)(message), copies.len());
+            let Some(bytes) = (self.size_of)(message) else {
+                let fault = "sent a message that postcard cannot encode";
+                return Err(Violation::Contract { node, fault });
+            };
+            self.meter.sent(message.kind(), bytes, copies.len());
             if let [single] = copies {
                 self.shared.share(&mut single.message);
             }
@@ -141,6 +156,7 @@ impl<P: Protocol> Engine<P> {
             self.plan(time, Input::Arrival(envelope));
         }
         self.nodes.outbox = outbox;
+        Ok(())
     }
 }
 
@@ -196,9 +212,11 @@ impl World {
         // Whole rounds weigh every node equally.
         let round = self.requesters.len() as u64;
         let is_light = self.settings.load == Load::Light;
+        let is_random = matches!(self.settings.load, Load::Random { .. });
+        let least_rounds = if is_random { RANDOM_WARM_UP_ROUNDS } else { 1 };
         Plan {
             all_joined_at: if is_light { 0 } else { (round + 1) * self.start_gap },
-            warm_up: WARM_UP_ENTRIES.next_multiple_of(round),
+            warm_up: WARM_UP_ENTRIES.next_multiple_of(round).max(least_rounds * round),
             entries: u64::from(self.settings.entries).next_multiple_of(round),
         }
     }

@@ -144,6 +144,10 @@ impl Meter {
         self.cycles.seen >= self.window.end
     }
 
+    pub fn entries_measured(&self) -> u64 {
+        self.cycles.kept.len() as u64
+    }
+
     pub fn requested(&mut self, node: NodeId, now: Ticks) {
         self.requested_at[node.index()] = now;
         self.waiters.push_back(Waiter { node, overtaken: 0 });

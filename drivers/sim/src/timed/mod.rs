@@ -14,6 +14,7 @@ pub use meter::{Measurements, Summary};
 
 /// When nodes ask for the lock.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Load {
     /// One request at a time, made once the network is silent. Nodes take turns in shuffled rounds,
     /// and none asks twice running.
@@ -89,12 +90,29 @@ impl Simulation {
     ///
     /// # Errors
     ///
-    /// A setting is out of range, `new` fails, or the protocol breaks a promise.
+    /// A setting is out of range, `new` fails, or the protocol breaks a promise or sends what
+    /// postcard cannot encode.
     pub fn measure<P: Protocol<Message: Serialize>>(
         &self,
         new: impl Fn(NodeId, u16) -> Result<P, ConfigError>,
     ) -> Result<Measurements, RunError> {
-        Ok(self.run(&new, Purpose::Measure, encoded_size)?.measurements())
+        self.measure_with_progress(new, |_| {})
+    }
+
+    /// [`measure`](Self::measure), calling `progress` now and then with the number of entries
+    /// measured so far, which is 0 during the warm-up.
+    ///
+    /// # Errors
+    ///
+    /// Those of `measure`.
+    pub fn measure_with_progress<P: Protocol<Message: Serialize>>(
+        &self,
+        new: impl Fn(NodeId, u16) -> Result<P, ConfigError>,
+        mut progress: impl FnMut(u64),
+    ) -> Result<Measurements, RunError> {
+        let mut engine = self.engine(&new, Purpose::Measure, encoded_size)?;
+        engine.run(&mut progress)?;
+        Ok(engine.measurements())
     }
 
     /// Records a run of exactly `entries` requests, from the start until the network is silent.
@@ -107,19 +125,28 @@ impl Simulation {
         new: impl Fn(NodeId, u16) -> Result<P, ConfigError>,
     ) -> Result<Trace, RunError> {
         let purpose = Purpose::Serve { traced: true, bound: u32::MAX };
-        Ok(self.run(&new, purpose, |_| 0)?.into_trace())
+        Ok(self.run(&new, purpose)?.into_trace())
     }
 
+    /// A run that counts no bytes, and so needs no serde.
     pub(crate) fn run<P: Protocol>(
         &self,
         new: &Constructor<P>,
         purpose: Purpose,
-        size_of: fn(&P::Message) -> usize,
+    ) -> Result<Engine<P>, RunError> {
+        let mut engine = self.engine(new, purpose, |_| Some(0))?;
+        engine.run(&mut |_| {})?;
+        Ok(engine)
+    }
+
+    fn engine<P: Protocol>(
+        &self,
+        new: &Constructor<P>,
+        purpose: Purpose,
+        size_of: fn(&P::Message) -> Option<usize>,
     ) -> Result<Engine<P>, RunError> {
         self.check()?;
-        let mut engine = Engine::new(self, Nodes::new(self.nodes, new)?, purpose, size_of);
-        engine.run()?;
-        Ok(engine)
+        Ok(Engine::new(self, Nodes::new(self.nodes, new)?, purpose, size_of))
     }
 
     /// Checks the settings, as every run does first.
@@ -149,9 +176,8 @@ impl Simulation {
     }
 }
 
-/// A message that postcard cannot encode counts as empty.
-fn encoded_size<M: Serialize>(message: &M) -> usize {
-    postcard::serialize_with_flavor(message, postcard::ser_flavors::Size::default()).unwrap_or(0)
+fn encoded_size<M: Serialize>(message: &M) -> Option<usize> {
+    postcard::serialize_with_flavor(message, postcard::ser_flavors::Size::default()).ok()
 }
 
 /// The mean cost of an entry in the steady state, with [`Simulation::new`]'s settings.
@@ -165,7 +191,7 @@ pub fn messages_per_entry<P: Protocol>(
     nodes: u16,
     load: Load,
 ) -> f64 {
-    match Simulation::new(nodes, load).run(&new, Purpose::Measure, |_| 0) {
+    match Simulation::new(nodes, load).run(&new, Purpose::Measure) {
         Ok(engine) => engine.measurements().messages.mean,
         Err(error) => panic!("{error}"),
     }

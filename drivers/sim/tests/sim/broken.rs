@@ -102,6 +102,8 @@ impl Protocol for Sabotaged {
 pub enum Habit {
     ServesNewestFirst,
     BouncesRequests,
+    /// Asks with a slip that has no encoding.
+    Scribbles,
     /// Its only fault is the one that every desk has: it never checks its line for strangers.
     ServesOldestFirst,
 }
@@ -110,12 +112,14 @@ pub enum Habit {
 pub enum Slip {
     Ask,
     Key(Fence),
+    #[serde(skip)]
+    Scribble,
 }
 
 impl Message for Slip {
     fn kind(&self) -> &'static str {
         match self {
-            Self::Ask => "ask",
+            Self::Ask | Self::Scribble => "ask",
             Self::Key(_) => "key",
         }
     }
@@ -145,7 +149,7 @@ impl Desk {
     fn serve(&mut self, from: NodeId, slip: Slip, cx: &mut Context<'_, Slip>) {
         match (slip, self.habit) {
             (Slip::Ask, Habit::ServesNewestFirst) => self.line.push(from),
-            (Slip::Ask, _) => self.line.insert(0, from),
+            (Slip::Ask | Slip::Scribble, _) => self.line.insert(0, from),
             (Slip::Key(_), _) => self.has_key = true,
         }
         if self.has_key
@@ -162,7 +166,8 @@ impl Algorithm for Desk {
     const NAME: &'static str = "desk";
 
     fn request(&mut self, cx: &mut Context<'_, Slip>) {
-        self.tell_desk(Slip::Ask, cx);
+        let slip = if self.habit == Habit::Scribbles { Slip::Scribble } else { Slip::Ask };
+        self.tell_desk(slip, cx);
     }
 
     fn receive(&mut self, from: NodeId, slip: Slip, cx: &mut Context<'_, Slip>) {
@@ -186,7 +191,7 @@ impl Algorithm for Desk {
 
     fn fence_in(slip: &Slip) -> Option<Fence> {
         match slip {
-            Slip::Ask => None,
+            Slip::Ask | Slip::Scribble => None,
             Slip::Key(fence) => Some(*fence),
         }
     }

@@ -110,6 +110,36 @@ fn a_trace_serves_exactly_its_entries() {
 }
 
 #[test]
+fn a_trace_in_small_units_keeps_its_times_apart() {
+    let simulation =
+        Simulation { delay: 2e-4, hold: 5e-5, entries: 1, ..clients_only(2, Load::Light) };
+    insta::assert_snapshot!(simulation.trace(PrimarySite::new).unwrap(), @r"
+    0.0000000  n1 requests -> request to n0
+    0.0002000  n0 gets request from n1 -> grant to n1
+    0.0004000  n1 gets grant from n0 -> enters with fence 1
+    0.0004500  n1 releases -> release to n0
+    0.0006500  n0 gets release from n1
+    ");
+}
+
+#[test]
+fn a_message_with_no_encoding_is_not_measured_as_free() {
+    let simulation = clients_only(3, Load::Light);
+    assert!(simulation.trace(desk(Habit::Scribbles)).is_ok());
+    let error = simulation.measure(desk(Habit::Scribbles)).unwrap_err().to_string();
+    assert!(error.ends_with("sent a message that postcard cannot encode"), "{error}");
+}
+
+#[test]
+fn a_long_run_reports_its_progress() {
+    let simulation = Simulation { entries: 20_000, ..Simulation::new(5, Load::Saturated) };
+    let mut reports = Vec::new();
+    simulation.measure_with_progress(Lamport::new, |entries| reports.push(entries)).unwrap();
+    assert!(reports.len() > 2 && reports.is_sorted_by(|a, b| a < b), "{reports:?}");
+    assert!((15_000..=20_000).contains(reports.last().unwrap()), "{reports:?}");
+}
+
+#[test]
 fn a_setting_out_of_range_is_named() {
     let good = || Simulation::new(2, Load::Light);
     for (bad, name) in [
