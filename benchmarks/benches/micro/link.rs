@@ -25,7 +25,7 @@ impl Network {
         network
     }
 
-    /// A node that enters asks again at once.
+    /// A node that enters lets go at once.
     fn poll(&mut self, id: NodeId) {
         let link = &mut self.links[id.index()];
         loop {
@@ -33,7 +33,7 @@ impl Network {
                 Output::Send { to, datagram } => {
                     self.in_flight.push_back((id, to, datagram.try_into().unwrap()));
                 }
-                Output::Enter(_) => link.requeue().unwrap(),
+                Output::Enter(_) => link.release().unwrap(),
                 Output::Wait { .. } => return,
                 fault => panic!("node {id}: {fault:?}"),
             }
@@ -52,7 +52,10 @@ impl Network {
 #[divan::bench(args = [8, 64, 1024], sample_size = 10_000, sample_count = 15)]
 fn datagram(bencher: Bencher, size: u16) {
     let (mut network, client) = (Network::met(size), NodeId(size - 1));
-    network.links[client.index()].request().unwrap();
-    network.poll(client);
-    bencher.bench_local(|| assert!(network.deliver()));
+    bencher.bench_local(|| {
+        while !network.deliver() {
+            network.links[client.index()].request().unwrap();
+            network.poll(client);
+        }
+    });
 }

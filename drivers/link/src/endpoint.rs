@@ -4,9 +4,10 @@ use core::ops::DerefMut;
 
 use mutex_core::NodeId;
 
+use crate::agenda::{self, Listed, Marks};
 use crate::channel::{Awaiting, Channel};
 use crate::frame::{Greeting, MAX_FRAME, Route, SEGMENT_OVERHEAD, Segment};
-use crate::handshake::{Handshake, News, Profile};
+use crate::handshake::{Acquaintance, Handshake, News, Profile};
 use crate::{Config, Error, Fault, Output, Slot};
 
 /// An intact datagram.
@@ -23,10 +24,14 @@ pub(crate) struct Endpoint<S> {
     handshake: Handshake,
     /// By id. A node sends nothing to itself, so its own outbox serves as the scratch buffer.
     slots: S,
-    /// The node that `poll` looks at first, so that a broadcast takes one pass.
-    cursor: u16,
     /// The last output was `Wait`.
     waited: bool,
+    /// The time of the last `Wait`, and whether the user was waiting for the lock then.
+    timed_at: u64,
+    user_waited: bool,
+    /// When the user's wait began, until the peers that it has not involved are watched too. Most waits
+    /// end before any of their timers could, so starting those is put off.
+    unwatched_since: Option<u64>,
 }
 
 impl<S> Endpoint<S> {
@@ -50,16 +55,29 @@ where
         used.fill_with(Slot::new);
         let handshake = Handshake::new(profile, used.iter_mut().map(|slot| &mut slot.acquaintance));
         let config = Config { frame_size: config.frame_size.min(MAX_FRAME).min(OUTBOX), ..config };
-        Self { id, cluster_size, config, handshake, slots, cursor: 0, waited: false }
+        let mut endpoint = Self {
+            id,
+            cluster_size,
+            config,
+            handshake,
+            slots,
+            waited: false,
+            timed_at: 0,
+            user_waited: false,
+            unwatched_since: None,
+        };
+        endpoint.peers().for_each(|peer| endpoint.touch(peer));
+        endpoint
     }
 
     pub fn channel(&mut self, peer: NodeId) -> &mut Channel<OUTBOX, INBOX> {
+        self.touch(peer);
         &mut self.slots[peer.index()].channel
     }
 
     /// Holds the datagram that `poll` lends out, and during a step the message being encoded.
     pub fn scratch(&mut self) -> &mut [u8] {
-        self.channel(self.id).outbox.as_scratch()
+        self.slots[self.id.index()].channel.outbox.as_scratch()
     }
 
     fn split(slots: &mut S, route: Route) -> (&mut [u8], &mut Slot<OUTBOX, INBOX>) {
@@ -69,8 +87,55 @@ where
         (own.channel.outbox.as_scratch(), peer)
     }
 
-    fn find_peer(&self, wanted: impl Fn(&Slot<OUTBOX, INBOX>) -> bool) -> Option<NodeId> {
-        self.peers().find(|peer| wanted(&self.slots[peer.index()]))
+    fn marks(&self, peer: NodeId) -> Marks {
+        self.slots[peer.index()].entry().marks()
+    }
+
+    fn mark(&mut self, peer: NodeId, marks: Marks) {
+        if marks != self.marks(peer) {
+            agenda::set(&mut self.slots[..self.cluster_size.into()], peer.index(), marks);
+        }
+    }
+
+    /// Must accompany every change to a peer's slot, or `poll` will not see it.
+    fn touch(&mut self, peer: NodeId) {
+        self.mark(peer, self.marks(peer).and(Marks::CHANGED));
+    }
+
+    fn next_marked(&self, from: usize, marked: impl Fn(Marks) -> bool) -> Option<NodeId> {
+        let index = agenda::find(&self.slots[..self.cluster_size.into()], from, &marked)?;
+        Some(NodeId(index as u16))
+    }
+
+    fn for_marked(
+        &mut self,
+        marked: impl Fn(Marks) -> bool,
+        mut visit: impl FnMut(&mut Self, NodeId),
+    ) {
+        let mut from = 0;
+        while let Some(peer) = self.next_marked(from, &marked) {
+            visit(self, peer);
+            from = peer.index() + 1;
+        }
+    }
+
+    /// The first of the peers that are held up, or have changed, whose channel is `wanted`.
+    fn find_held_up(
+        &self,
+        mut from: usize,
+        wanted: fn(&Channel<OUTBOX, INBOX>) -> bool,
+    ) -> Option<NodeId> {
+        loop {
+            let peer = self.next_marked(from, |marks| marks.held_up)?;
+            if wanted(&self.slots[peer.index()].channel) {
+                return Some(peer);
+            }
+            from = peer.index() + 1;
+        }
+    }
+
+    pub fn next_blocked(&self, from: NodeId) -> Option<NodeId> {
+        self.find_held_up(from.index(), Channel::is_blocked)
     }
 
     pub fn fault(&self, peer: NodeId) -> Option<Fault> {
@@ -79,12 +144,17 @@ where
 
     /// Whether a new request may be made.
     pub fn admit(&self) -> Result<(), Error> {
-        if let Some(unaccepted) = self.find_peer(|slot| !slot.acquaintance.has_accepted()) {
+        let lacking = |has: fn(&Acquaintance) -> bool| {
+            self.peers().find(|peer| !has(&self.slots[peer.index()].acquaintance))
+        };
+        if self.handshake.agreed().is_none()
+            && let Some(unaccepted) = lacking(Acquaintance::has_accepted)
+        {
             // Nobody accepts while a node is unknown, so that one is to blame.
-            let peer = self.find_peer(|slot| !slot.acquaintance.is_known()).unwrap_or(unaccepted);
+            let peer = lacking(Acquaintance::is_known).unwrap_or(unaccepted);
             return Err(Error::NotAccepted { peer });
         }
-        let behind = self.find_peer(|slot| slot.channel.outbox.is_behind());
+        let behind = self.find_held_up(0, |channel| channel.outbox.is_behind());
         behind.map_or(Ok(()), |peer| Err(Error::Backlog { peer }))
     }
 
@@ -95,6 +165,7 @@ where
         }
         let mut prefix = [0; 10];
         let prefix = postcard::to_slice(&len, &mut prefix).map_err(|_| Error::Oversized)?;
+        self.touch(to);
         let (scratch, peer) = Self::split(&mut self.slots, Route { from: self.id, to });
         peer.channel.outbox.stage(prefix, &scratch[..len]);
         Ok(())
@@ -103,20 +174,21 @@ where
     /// Commits all that is staged if the step went well and everything fits, and otherwise nothing.
     pub fn finish_step(&mut self, step: Result<(), Error>) -> Result<(), Error> {
         let outcome = step.and_then(|()| self.check_room());
-        for peer in self.peers() {
-            match outcome {
-                Ok(()) => self.channel(peer).outbox.commit(),
-                Err(_) => self.channel(peer).outbox.unstage(),
-            }
-        }
+        self.for_marked(
+            |marks| marks.to_poll,
+            |endpoint, peer| match outcome {
+                Ok(()) => endpoint.channel(peer).outbox.commit(),
+                Err(_) => endpoint.channel(peer).outbox.unstage(),
+            },
+        );
         outcome
     }
 
     fn check_room(&self) -> Result<(), Error> {
-        let Some(peer) = self.find_peer(|slot| !slot.channel.outbox.fits_now()) else {
+        let Some(peer) = self.find_held_up(0, |channel| !channel.outbox.fits_now()) else {
             return Ok(());
         };
-        let hopeless = self.find_peer(|slot| !slot.channel.outbox.fits_ever()).is_some();
+        let hopeless = self.find_held_up(0, |channel| !channel.outbox.fits_ever()).is_some();
         Err(if hopeless { Error::Oversized } else { Error::Backlog { peer } })
     }
 
@@ -128,7 +200,11 @@ where
         }
         if !Segment::starts(datagram) {
             let nonce = self.handshake.nonce(&self.slots[from.index()].acquaintance);
+            let stage = self.handshake.stage();
             self.on_greeting(from, Greeting::decode(route, nonce, datagram)?);
+            if self.handshake.stage() != stage {
+                self.peers().for_each(|peer| self.touch(peer));
+            }
             return Some(Arrival::Greeting);
         }
         let session = self.handshake.agreed()?;
@@ -138,7 +214,8 @@ where
     }
 
     fn on_greeting(&mut self, from: NodeId, greeting: Greeting) {
-        let Slot { acquaintance, channel } = &mut self.slots[from.index()];
+        self.touch(from);
+        let Slot { acquaintance, channel, .. } = &mut self.slots[from.index()];
         // A closed channel still tells a new boot that it is refused, but shows no sign of life.
         if channel.is_closed() && matches!(greeting, Greeting::Accept { .. }) {
             return;
@@ -163,17 +240,9 @@ where
         // Timers expire once between two waits. Otherwise a transport that takes longer to send than
         // the timeout would be kept sending, and never get to receive.
         if core::mem::take(&mut self.waited) {
-            for peer in self.peers() {
-                let Slot { acquaintance, channel } = &mut self.slots[peer.index()];
-                if channel.expire_timers(now) {
-                    acquaintance.ask();
-                }
-            }
+            self.expire_timers(now);
         }
-        let from_cursor = (self.cursor..self.cluster_size).chain(0..self.cursor).map(NodeId);
-        let own = self.id;
-        for peer in from_cursor.filter(|&peer| peer != own) {
-            self.cursor = peer.0;
+        while let Some(peer) = self.next_marked(0, |marks| marks.to_poll) {
             if self.channel(peer).take_fault_change() {
                 let fault = self.channel(peer).fault();
                 return fault
@@ -182,10 +251,10 @@ where
             if let Some(len) = self.next_frame(peer) {
                 return Output::Send { to: peer, datagram: &self.scratch()[..len] };
             }
+            self.mark(peer, Marks { to_poll: false, ..self.marks(peer) });
         }
         self.waited = true;
-        let first_due =
-            self.peers().filter_map(|peer| self.run_timers(peer, now, user_waits)).min();
+        let first_due = self.set_timers(now, user_waits);
         Output::Wait { until: first_due.map(|due| due.max(now.saturating_add(1))) }
     }
 
@@ -200,15 +269,58 @@ where
         Some(segment.encode(route, session, scratch))
     }
 
-    fn run_timers(&mut self, peer: NodeId, now: u64, user_waits: bool) -> Option<u64> {
-        let Slot { acquaintance, channel } = &mut self.slots[peer.index()];
+    fn expire_timers(&mut self, now: u64) {
+        if self.watch_due().is_some_and(|due| due <= now)
+            && let Some(since) = self.unwatched_since.take()
+        {
+            for peer in self.peers() {
+                if self.marks(peer).due.is_none() && !self.marks(peer).to_time {
+                    self.run_timers(peer, since);
+                }
+            }
+        }
+        self.for_marked(
+            |marks| marks.due.is_some_and(|due| due <= now),
+            |endpoint, peer| {
+                if endpoint.channel(peer).expire_timers(now) {
+                    endpoint.slots[peer.index()].acquaintance.ask();
+                }
+            },
+        );
+    }
+
+    /// Returns when the first is due.
+    fn set_timers(&mut self, now: u64, user_waits: bool) -> Option<u64> {
+        let wait_changed = core::mem::replace(&mut self.user_waited, user_waits) != user_waits;
+        let went_back = core::mem::replace(&mut self.timed_at, now) > now;
+        let since = if wait_changed { user_waits.then_some(now) } else { self.unwatched_since };
+        self.unwatched_since = since.map(|since| since.min(now));
+        self.for_marked(
+            |marks| marks.to_time || (marks.due.is_some() && (wait_changed || went_back)),
+            |endpoint, peer| endpoint.run_timers(peer, now),
+        );
+        let due = agenda::total(&self.slots[..self.cluster_size.into()]).due;
+        due.into_iter().chain(self.watch_due()).min()
+    }
+
+    /// When the first timer of an unwatched peer would be due.
+    fn watch_due(&self) -> Option<u64> {
+        Some(
+            self.unwatched_since?.saturating_add(self.config.max_timeout.min(self.config.patience)),
+        )
+    }
+
+    fn run_timers(&mut self, peer: NodeId, now: u64) {
+        let Slot { acquaintance, channel, .. } = &mut self.slots[peer.index()];
         let awaiting = if !channel.outbox.is_empty() || !acquaintance.has_accepted() {
             Awaiting::Answer
-        } else if user_waits || channel.fault().is_some() {
+        } else if self.user_waited || channel.fault().is_some() {
             Awaiting::SignOfLife
         } else {
             Awaiting::Nothing
         };
-        channel.run_timers(now, &self.config, awaiting)
+        let due = channel.run_timers(now, &self.config, awaiting);
+        let held_up = channel.outbox.is_behind() || channel.is_blocked();
+        self.mark(peer, Marks { due, held_up, ..Marks::NONE });
     }
 }

@@ -158,6 +158,11 @@ impl Handshake {
         });
     }
 
+    /// What all peers' greetings and segments depend on.
+    pub fn stage(&self) -> (Option<u64>, bool) {
+        (self.session, self.unaccepted == 0)
+    }
+
     /// The session, once every peer has accepted it. It never changes after that.
     pub fn agreed(&self) -> Option<u64> {
         self.session.filter(|_| self.unaccepted == 0)

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
 
+mod agenda;
 mod capacity;
 mod channel;
 mod config;

@@ -236,10 +236,10 @@ where
         {
             self.endpoint.channel(peer).on_answer(Some(Fault::Step(error)));
         }
-        for peer in self.endpoint.peers() {
-            if self.endpoint.channel(peer).is_blocked() {
-                self.deliver(peer);
-            }
+        let mut from = NodeId(0);
+        while let Some(peer) = self.endpoint.next_blocked(from) {
+            self.deliver(peer);
+            from = NodeId(peer.0 + 1);
         }
     }
 

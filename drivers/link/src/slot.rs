@@ -1,5 +1,6 @@
 //! The memory that a link works in.
 
+use crate::agenda::{Entry, Listed};
 use crate::channel::Channel;
 use crate::handshake::Acquaintance;
 
@@ -13,12 +14,23 @@ use crate::handshake::Acquaintance;
 pub struct Slot<const OUTBOX: usize, const INBOX: usize = OUTBOX> {
     pub(crate) acquaintance: Acquaintance,
     pub(crate) channel: Channel<OUTBOX, INBOX>,
+    entry: Entry,
 }
 
 impl<const OUTBOX: usize, const INBOX: usize> Slot<OUTBOX, INBOX> {
     /// An empty slot.
     pub const fn new() -> Self {
-        Self { acquaintance: Acquaintance::new(), channel: Channel::new() }
+        Self { acquaintance: Acquaintance::new(), channel: Channel::new(), entry: Entry::new() }
+    }
+}
+
+impl<const OUTBOX: usize, const INBOX: usize> Listed for Slot<OUTBOX, INBOX> {
+    fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    fn entry_mut(&mut self) -> &mut Entry {
+        &mut self.entry
     }
 }
 
