@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 
 use divan::Bencher;
 use mutex_link::{Config, Incarnation, Link, NodeId, Output, Slot};
+// Its messages per entry do not depend on the cluster's size.
+use primary_site::Node;
 
-/// The algorithm whose messages per entry do not depend on the cluster's size.
-type Node = primary_site::Node<1024>;
-
-struct Network {
-    links: Vec<Link<Node, Vec<Slot<320, 64>>>>,
+struct Network<const N: usize> {
+    links: Vec<Link<Node<N>, Vec<Slot<320, 64>>>>,
     in_flight: VecDeque<(NodeId, NodeId, heapless::Vec<u8, 64>)>,
 }
 
-impl Network {
-    fn met(size: u16) -> Self {
+impl<const N: usize> Network<N> {
+    fn met() -> Self {
+        let size = N as u16;
         let link = |id| {
             let (node, boot) = (Node::new(NodeId(id), size).unwrap(), Incarnation(id.into()));
             Link::new(node, boot, Config::default(), vec![Slot::new(); size.into()]).unwrap()
@@ -49,9 +49,9 @@ impl Network {
 }
 
 /// All that one datagram causes: checking and decoding it, the algorithm's steps, and the answer.
-#[divan::bench(args = [8, 64, 1024], sample_size = 10_000, sample_count = 15)]
-fn datagram(bencher: Bencher, size: u16) {
-    let (mut network, client) = (Network::met(size), NodeId(size - 1));
+#[divan::bench(consts = [8, 64, 1024], sample_size = 10_000, sample_count = 15)]
+fn datagram<const N: usize>(bencher: Bencher) {
+    let (mut network, client) = (Network::<N>::met(), NodeId(N as u16 - 1));
     bencher.bench_local(|| {
         while !network.deliver() {
             network.links[client.index()].request().unwrap();

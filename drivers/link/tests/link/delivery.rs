@@ -213,3 +213,19 @@ fn a_transport_slower_than_the_timeout_still_gets_to_receive() {
     let waits = (0..130).filter(|call| matches!(link.poll(call * 600), Output::Wait { .. }));
     assert!(waits.count() >= 5);
 }
+
+#[test]
+fn a_waiter_reports_a_dead_holder_that_it_never_wrote_to() {
+    let node = |id| primary_site::Node::<3>::new(id, 3).unwrap();
+    let mut network =
+        Network::new(3, move |id, boot| roomy(node(id), boot, Config::default())).settled();
+    network.user(2).request().unwrap();
+    network.settle();
+    network.connect_only(&[(0, 1)]);
+
+    network.user(1).request().unwrap();
+    network.run(Config::default().patience);
+    assert_eq!(network.reports, []);
+    network.tick();
+    assert_eq!(network.reports, [(1, 2, Some(Fault::Silent))]);
+}
