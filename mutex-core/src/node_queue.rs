@@ -8,16 +8,18 @@ use crate::{NodeId, NodeSet};
 /// A first-in, first-out line of distinct ids below `CAP`, in which every operation costs O(1).
 ///
 /// It compares, hashes and serializes as the list of its members.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct NodeQueue<const CAP: usize> {
-    order: heapless::Deque<NodeId, CAP>,
+    /// A ring that starts at `front`. Unlike `heapless::Deque`, an array is cloned in one copy.
+    order: [NodeId; CAP],
+    front: u32,
     members: NodeSet<CAP>,
 }
 
 impl<const CAP: usize> NodeQueue<CAP> {
     /// The empty line.
     pub const fn new() -> Self {
-        Self { order: heapless::Deque::new(), members: NodeSet::new() }
+        Self { order: [NodeId(0); CAP], front: 0, members: NodeSet::new() }
     }
 
     /// How many nodes are in line.
@@ -37,24 +39,41 @@ impl<const CAP: usize> NodeQueue<CAP> {
 
     /// The first in line.
     pub fn head(&self) -> Option<NodeId> {
-        self.order.front().copied()
+        (!self.is_empty()).then(|| self.order[self.slot(0)])
     }
 
     /// Puts `node` last. Returns `false`, and does nothing, if it is in line or is not below `CAP`.
     pub fn push(&mut self, node: NodeId) -> bool {
-        self.members.insert(node) && self.order.push_back(node).is_ok()
+        let added = self.members.insert(node);
+        if added {
+            self.order[self.slot(self.len() - 1)] = node;
+        }
+        added
     }
 
     /// Takes the first out of the line.
     pub fn pop(&mut self) -> Option<NodeId> {
-        let head = self.order.pop_front()?;
+        let head = self.head()?;
+        self.front = self.slot(1) as u32;
         self.members.remove(head);
         Some(head)
     }
 
     /// The line, first to last.
     pub fn iter(&self) -> impl Iterator<Item = NodeId> + '_ {
-        self.order.iter().copied()
+        (0..self.len()).map(|place| self.order[self.slot(place)])
+    }
+
+    fn slot(&self, place: usize) -> usize {
+        // Not `%`: small processors cannot divide.
+        let slot = self.front as usize + place;
+        slot.checked_sub(CAP).unwrap_or(slot)
+    }
+}
+
+impl<const CAP: usize> Default for NodeQueue<CAP> {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
