@@ -10,6 +10,9 @@ use crate::frame::{Greeting, MAX_FRAME, Route, SEGMENT_OVERHEAD, Segment};
 use crate::handshake::{Acquaintance, Handshake, News, Profile};
 use crate::{Config, Error, Fault, Output, Slot};
 
+/// The golden ratio of a full turn, whose multiples fall into step with no cycle of timers.
+const GOLDEN_TURN: u16 = 40_503;
+
 /// An intact datagram.
 pub(crate) enum Arrival<'a> {
     Greeting,
@@ -24,6 +27,9 @@ pub(crate) struct Endpoint<S> {
     handshake: Handshake,
     /// By id. A node sends nothing to itself, so its own outbox serves as the scratch buffer.
     slots: S,
+    /// Where among the peers this burst starts, in 65,536ths. If every burst began with the same peers,
+    /// a transport that drops the tail of a burst would starve the others.
+    rotation: u16,
     /// The last output was `Wait`.
     waited: bool,
     /// The time of the last `Wait`, and whether the user was waiting for the lock then.
@@ -61,6 +67,7 @@ where
             config,
             handshake,
             slots,
+            rotation: 0,
             waited: false,
             timed_at: 0,
             user_waited: false,
@@ -242,7 +249,7 @@ where
         if core::mem::take(&mut self.waited) {
             self.expire_timers(now);
         }
-        while let Some(peer) = self.next_marked(0, |marks| marks.to_poll) {
+        while let Some(peer) = self.next_to_poll() {
             if self.channel(peer).take_fault_change() {
                 let fault = self.channel(peer).fault();
                 return fault
@@ -254,8 +261,15 @@ where
             self.mark(peer, Marks { to_poll: false, ..self.marks(peer) });
         }
         self.waited = true;
+        self.rotation = self.rotation.wrapping_add(GOLDEN_TURN);
         let first_due = self.set_timers(now, user_waits);
         Output::Wait { until: first_due.map(|due| due.max(now.saturating_add(1))) }
+    }
+
+    fn next_to_poll(&self) -> Option<NodeId> {
+        let first_from = |from| self.next_marked(from, |marks| marks.to_poll);
+        let start = (u32::from(self.rotation) * u32::from(self.cluster_size)) >> 16;
+        first_from(start as usize).or_else(|| first_from(0))
     }
 
     fn next_frame(&mut self, to: NodeId) -> Option<usize> {

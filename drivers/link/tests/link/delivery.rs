@@ -229,3 +229,14 @@ fn a_waiter_reports_a_dead_holder_that_it_never_wrote_to() {
     network.tick();
     assert_eq!(network.reports, [(1, 2, Some(Fault::Silent))]);
 }
+
+#[test]
+fn a_short_transmit_queue_starves_no_peer() {
+    for longest_burst in [4, 5, 8] {
+        let mut network = ricart_agrawala(8);
+        network.longest_burst = longest_burst;
+        network.settle();
+        (0..8).for_each(|id| network.user(id).request().unwrap());
+        network.run_until("a grant", |network| !network.grants.is_empty());
+    }
+}

@@ -39,6 +39,8 @@ pub struct Network {
     pub rng: Rng,
     /// Directions that carry nothing.
     pub cut: BTreeSet<(usize, usize)>,
+    /// A node's transmit queue: it loses whatever follows this many datagrams at once.
+    pub longest_burst: usize,
     pub history: Vec<Datagram>,
     pub grants: Vec<(usize, Fence)>,
     /// Who reported what of whom. `None` is a recovery.
@@ -65,6 +67,7 @@ impl Network {
             weather: Weather::CALM,
             rng: Rng::with_seed(0),
             cut: BTreeSet::new(),
+            longest_burst: usize::MAX,
             history: Vec::new(),
             grants: Vec::new(),
             reports: Vec::new(),
@@ -165,9 +168,12 @@ impl Network {
     }
 
     fn poll(&mut self, id: usize) {
+        let mut room = self.longest_burst;
         self.wake_at[id] = loop {
             match self.nodes[id].poll(self.now) {
+                Output::Send { .. } if room == 0 => {}
                 Output::Send { to, datagram } => {
+                    room -= 1;
                     let bytes = datagram.to_vec();
                     self.send(Datagram { sent_at: self.now, from: id, to: to.index(), bytes });
                 }
