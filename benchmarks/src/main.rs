@@ -37,6 +37,8 @@ struct Cli {
 enum Command {
     /// Every node wants one lock all the time: changes of holder per second
     Handoffs(Options),
+    /// Like handoffs, but each task yields between letting go and asking again
+    Paused(Options),
     /// One node locks again and again while nobody else asks
     Relock(Options),
     /// The wait for a free lock that another node held last
@@ -85,6 +87,7 @@ impl Options {
 fn main() -> Result<()> {
     let (scenario, options) = match Cli::parse().command {
         Command::Handoffs(options) => (Scenario::Handoffs, options),
+        Command::Paused(options) => (Scenario::Paused, options),
         Command::Relock(options) => (Scenario::Relock, options),
         Command::Elsewhere(options) => (Scenario::Elsewhere, options),
         Command::Names(options) => (Scenario::Names, options),

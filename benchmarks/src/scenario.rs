@@ -17,7 +17,7 @@ use crate::keeper::{Needs, Site};
 use crate::machine::{self, Cores, Nanos, nanos, now};
 use crate::report::{Figures, Metric, Report};
 use crate::team::Team;
-use crate::worker::Order;
+use crate::worker::{Order, Pace};
 
 /// The start of each turn, which is checked but not counted.
 const WARM_UP: Duration = Duration::from_millis(50);
@@ -29,6 +29,7 @@ const TASKS_PER_NODE: usize = 64;
 #[serde(rename_all = "snake_case")]
 pub enum Scenario {
     Handoffs,
+    Paused,
     Relock,
     Elsewhere,
     Names,
@@ -86,7 +87,7 @@ impl Scenario {
             (Self::Handoffs, _) | (_, Contender::MutexTokio | Contender::MutexTokioTls) => true,
             // An idle node does the same under every algorithm, and the ring is never idle.
             (Self::Idle, _) | (_, Contender::Ring) => false,
-            (Self::Elsewhere, Contender::PostgresCombined) => false,
+            (Self::Elsewhere | Self::Paused, Contender::PostgresCombined) => false,
             _ => true,
         }
     }
@@ -95,7 +96,8 @@ impl Scenario {
         let start = now() + nanos(WARM_UP);
         let window = start..start + length;
         match self {
-            Self::Handoffs => handoffs(team, &window),
+            Self::Handoffs => handoffs(team, Pace::AtOnce, &window),
+            Self::Paused => handoffs(team, Pace::AfterYield, &window),
             Self::Relock => relock(team, &window),
             Self::Elsewhere => elsewhere(team, &window),
             Self::Names => names(team, &window),
@@ -104,8 +106,8 @@ impl Scenario {
     }
 }
 
-fn handoffs(team: &mut Team, window: &Range<Nanos>) -> Result<Figures> {
-    let history = contend(team, 1, window)?;
+fn handoffs(team: &mut Team, pace: Pace, window: &Range<Nanos>) -> Result<Figures> {
+    let history = contend(team, 1, pace, window)?;
     Ok(vec![
         (Metric::HandoffsPerSecond, per_second(history.handoffs(window).count(), window)),
         (Metric::Fairness, fairness(history.entries(window), team.size())),
@@ -126,7 +128,8 @@ fn elsewhere(team: &mut Team, window: &Range<Nanos>) -> Result<Figures> {
     let mut worker = 0;
     while now() < window.end {
         worker = (worker + fastrand::usize(1..team.size())) % team.size();
-        logs[worker].extend(team.order_one(worker, Order::Contend { locks: 1, until: 0 })?.holds);
+        let once = Order::Contend { locks: 1, pace: Pace::AtOnce, until: 0 };
+        logs[worker].extend(team.order_one(worker, once)?.holds);
         sleep(SETTLE);
     }
     let history = History::check(logs)?;
@@ -137,7 +140,7 @@ fn elsewhere(team: &mut Team, window: &Range<Nanos>) -> Result<Figures> {
 }
 
 fn names(team: &mut Team, window: &Range<Nanos>) -> Result<Figures> {
-    let history = contend(team, LOCKS, window)?;
+    let history = contend(team, LOCKS, Pace::AtOnce, window)?;
     Ok(vec![
         (Metric::AcquisitionsPerSecond, per_second(history.entries(window).count(), window)),
         (Metric::Fairness, fairness(history.entries(window), team.size())),
@@ -151,8 +154,8 @@ fn idle(team: &mut Team, length: Nanos) -> Result<Figures> {
     Ok(vec![(Metric::BusiestNodePercent, 100.0 * shares.fold(0.0, f64::max))])
 }
 
-fn contend(team: &mut Team, locks: Lock, window: &Range<Nanos>) -> Result<History> {
-    let outcomes = team.order_all(Order::Contend { locks, until: window.end })?;
+fn contend(team: &mut Team, locks: Lock, pace: Pace, window: &Range<Nanos>) -> Result<History> {
+    let outcomes = team.order_all(Order::Contend { locks, pace, until: window.end })?;
     History::check(outcomes.into_iter().map(|outcome| outcome.holds))
 }
 

@@ -57,7 +57,7 @@ pub fn of(report: &Report) -> Vec<Target> {
         Scenario::Elsewhere if report.nodes <= 3 => {
             vec![("median wait / postgres", over(Metric::MedianWaitUs, Postgres), AtMost(1.5))]
         }
-        Scenario::Elsewhere => vec![],
+        Scenario::Elsewhere | Scenario::Paused => vec![],
         Scenario::Names => {
             let measured = over(Metric::AcquisitionsPerSecond, Postgres);
             vec![("acquisitions / postgres", measured, AtLeast(2.0))]

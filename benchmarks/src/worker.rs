@@ -42,11 +42,19 @@ pub struct Role {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Order {
     /// Every task takes one random lock after another, and logs each hold. It takes at least one.
-    Contend { locks: Lock, until: Nanos },
+    Contend { locks: Lock, pace: Pace, until: Nanos },
     /// Take one lock again and again, and only count.
     Relock { until: Nanos },
     /// Take no lock.
     Rest { until: Nanos },
+}
+
+/// When a task asks for its next lock.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Pace {
+    AtOnce,
+    /// Too late for the release and the request to leave together.
+    AfterYield,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -110,8 +118,8 @@ async fn carry_out<C: Client>(order: Order, clients: &mut Vec<C>) -> Result<Outc
         tasks.spawn(async move {
             let mut part = Outcome::default();
             match order {
-                Order::Contend { locks, until } => {
-                    part.holds = contend(&mut client, locks, until).await?;
+                Order::Contend { locks, pace, until } => {
+                    part.holds = contend(&mut client, locks, pace, until).await?;
                 }
                 Order::Relock { until } => part.relocks = relock(&mut client, until).await?,
                 Order::Rest { until } => {
@@ -131,7 +139,12 @@ async fn carry_out<C: Client>(order: Order, clients: &mut Vec<C>) -> Result<Outc
     Ok(Outcome { elapsed: now() - began, processor_time: processor_time() - used, ..outcome })
 }
 
-async fn contend(client: &mut impl Client, locks: Lock, until: Nanos) -> Result<Vec<Hold>> {
+async fn contend(
+    client: &mut impl Client,
+    locks: Lock,
+    pace: Pace,
+    until: Nanos,
+) -> Result<Vec<Hold>> {
     let mut random = fastrand::Rng::new();
     let mut holds = Vec::new();
     let mut lock = random.u16(..locks);
@@ -149,7 +162,15 @@ async fn contend(client: &mut impl Client, locks: Lock, until: Nanos) -> Result<
             return Ok(holds);
         }
         let next = random.u16(..locks);
-        (fence, lock, asked) = (client.swap(lock, next).await?, next, left);
+        fence = match pace {
+            Pace::AtOnce => client.swap(lock, next).await?,
+            Pace::AfterYield => {
+                client.unlock(lock).await?;
+                tokio::task::yield_now().await;
+                client.lock(next).await?
+            }
+        };
+        (lock, asked) = (next, left);
     }
 }
 
