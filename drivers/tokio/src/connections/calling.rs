@@ -133,7 +133,7 @@ impl Caller {
     /// Uses a connection as the link to its member, until it breaks or is `unwanted`.
     pub async fn keep(&self, answered: Answered, unwanted: impl Future<Output = ()>) {
         let (member, detach) = (answered.introduction.id, self.dialer.platform.allows_threads());
-        let link = Link::new(answered.greetings, detach, link::READ_SIZE);
+        let link = Link::new(answered.greetings, detach, link::BYTES_PER_TURN);
         let is_inserted = link.is_ok_and(|link| self.links.insert(member, link));
         let Some(link) = self.links.table().link(member).filter(|_| is_inserted) else { return };
         self.links.flush();

@@ -4,8 +4,8 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
-use bytes::BytesMut;
 use mutex_cluster::ConnectionId;
 use rustc_hash::FxHashMap;
 
@@ -19,7 +19,7 @@ const MAX_RETRIES: u32 = 1000;
 
 struct Client {
     link: Arc<Link>,
-    backlog: BytesMut,
+    backlog: Vec<u8>,
     /// Whether it is in one of the table's lists.
     is_listed: bool,
     retries: u32,
@@ -40,7 +40,7 @@ impl ClientTable {
 
     pub fn insert(&mut self, link: Arc<Link>) -> ConnectionId {
         self.next_id += 1;
-        let client = Client { link, backlog: BytesMut::new(), is_listed: false, retries: 0 };
+        let client = Client { link, backlog: Vec::new(), is_listed: false, retries: 0 };
         self.clients.insert(ConnectionId(self.next_id), client);
         ConnectionId(self.next_id)
     }
@@ -49,12 +49,12 @@ impl ClientTable {
         self.clients.remove(&id);
     }
 
-    pub fn push(&mut self, id: ConnectionId, frame: &[u8]) {
+    pub fn push(&mut self, id: ConnectionId, bytes: &[u8]) {
         let Some(client) = self.clients.get_mut(&id) else { return };
-        if client.backlog.len() + frame.len() > MAX_BACKLOG {
+        if client.backlog.len() + bytes.len() > MAX_BACKLOG {
             return client.link.close(PeerError::Backlog);
         }
-        client.backlog.extend_from_slice(frame);
+        client.backlog.extend_from_slice(bytes);
         if !mem::replace(&mut client.is_listed, true) {
             self.due.push(id);
         }
@@ -66,6 +66,11 @@ impl ClientTable {
             client.is_listed = true;
             id
         }));
+    }
+
+    #[inline]
+    pub fn has_due(&self) -> bool {
+        !self.due.is_empty()
     }
 
     /// Writes what is due, and then the end of each stream if `last`. False if a socket has become full.
@@ -84,6 +89,12 @@ impl ClientTable {
             }
         }
         self.full.len() == were_full
+    }
+
+    /// Closes the links that nothing has come on since the last call.
+    pub fn close_silent(&self, patience: Duration) {
+        let silent = self.clients.values().filter(|client| !client.link.take_heard());
+        silent.for_each(|client| client.link.close(PeerError::Silent(patience)));
     }
 
     pub fn retry_full(&mut self) {

@@ -14,7 +14,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use bytes::BytesMut;
+use tokio_util::bytes::BytesMut;
 use futures_util::{SinkExt, StreamExt};
 use mutex_cluster::{Greeting, Incarnation, Mismatch, Rights};
 use mutex_core::NodeId;
@@ -109,7 +109,7 @@ impl Connection {
     }
 
     pub fn into_link(self, detach: bool) -> Result<Link, PeerError> {
-        Ok(Link::new(self.greetings, detach, link::READ_SIZE)?.of(self.incarnation))
+        Ok(Link::new(self.greetings, detach, link::BYTES_PER_TURN)?.of(self.incarnation))
     }
 }
 

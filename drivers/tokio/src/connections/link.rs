@@ -9,29 +9,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use bytes::{Buf, BytesMut};
 use mutex_cluster::Incarnation;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::codec::FramedParts;
 
-use super::frames::{Frames, recycle};
 use super::handshake::Greetings;
+use super::inbox::Inbox;
+use super::outbox::recycle;
 use super::security::Channel;
 use crate::error::PeerError;
 
-pub(super) const READ_SIZE: usize = 16 << 10;
-/// The most reads before other links have their turn.
-const READS_AT_ONCE: usize = 16;
+/// Of a link between two members, or a client's own. After this much, other links have their turn.
+pub(super) const BYTES_PER_TURN: usize = 64 << 10;
 /// After this many heartbeats' time without a byte, a new connection is likely to be quicker: TCP
 /// doubles its pause after each loss, so it can stay silent long after the network is back.
 const STALLED: u32 = 2;
 /// After this many the connection is dead, whatever TCP thinks.
 const DEAD: u32 = 10;
 
-/// Takes every whole frame. An error closes the link.
-type Deliver<'a> = &'a (dyn Fn(&mut Frames) -> Result<(), PeerError> + Sync);
+/// Takes every whole message. An error closes the link.
+type Deliver<'a> = &'a (dyn Fn(&mut Inbox) -> Result<(), PeerError> + Sync);
 
 pub(super) struct Link {
     /// Of a peer.
@@ -46,8 +45,8 @@ pub(super) struct Link {
 
 struct Io {
     channel: Box<dyn Channel>,
-    frames: Frames,
-    scratch: Box<[u8]>,
+    inbox: Inbox,
+    bytes_per_turn: usize,
 }
 
 /// How a turn at reading ended.
@@ -59,12 +58,11 @@ struct Read {
 }
 
 impl Link {
-    pub fn new(greetings: Greetings, detach: bool, read_size: usize) -> Result<Self, PeerError> {
+    pub fn new(greetings: Greetings, detach: bool, bytes_per_turn: usize) -> Result<Self, PeerError> {
         let FramedParts { io: mut channel, read_buf, .. } = greetings.into_parts();
         let detached = if detach { channel.socket().detach()? } else { None };
         // A copy, because thousands of links should not each keep the handshake's large buffer.
-        let frames = Frames::new(read_buf[..].into());
-        let io = Io { channel, frames, scratch: vec![0; read_size].into() };
+        let io = Io { channel, inbox: Inbox::new(&read_buf), bytes_per_turn };
         Ok(Self {
             incarnation: None,
             io: Mutex::new(Some(io)),
@@ -85,6 +83,11 @@ impl Link {
 
     pub fn is_stalled(&self) -> bool {
         self.silent_periods.load(Relaxed) >= STALLED && !self.heard.load(Relaxed)
+    }
+
+    /// Whether anything has arrived since the last call.
+    pub fn take_heard(&self) -> bool {
+        self.heard.swap(false, Relaxed)
     }
 
     /// Nothing is delivered from this link after the call. The first reason given is kept.
@@ -111,7 +114,7 @@ impl Link {
         period: Duration,
         on_stall: impl Fn(),
     ) -> PeerError {
-        // Frames may have come with the greeting, and no runtime would be told of those.
+        // Messages may have come with the greeting, and no runtime would be told of those.
         self.read_now(deliver);
         let count_silence = async {
             while self.silent_periods.load(Relaxed) < DEAD {
@@ -138,34 +141,22 @@ impl Link {
         self.closed().await
     }
 
-    /// Reads a client's link on the current runtime, calling `on_input` after each turn, until it closes
-    /// or has been silent for one or two times `patience`.
-    pub async fn serve(
-        &self,
-        deliver: Deliver<'_>,
-        on_input: impl Fn(),
-        patience: Duration,
-    ) -> PeerError {
+    /// Reads a client's link on the current runtime, calling `on_input` after each turn, until it closes.
+    pub async fn serve(&self, deliver: Deliver<'_>, on_input: impl Fn()) -> PeerError {
+        // The handshake counts as its first word.
+        self.heard.store(true, Relaxed);
         self.read_now(deliver);
         on_input();
-        let read = async {
-            self.read_on_this_runtime(deliver, &on_input).await;
-            self.read_attached(deliver, &on_input).await;
-        };
-        let await_silence = async {
-            sleep(patience).await;
-            while self.heard.swap(false, Relaxed) {
-                sleep(patience).await;
-            }
-            self.close(PeerError::Silent(patience));
-        };
+        self.read_on_this_runtime(deliver, &on_input).await;
+        if self.detached.is_some() {
+            // Still open only if this runtime cannot watch the socket.
+            self.close(PeerError::Closed);
+        }
         tokio::select! {
             biased;
-            _ = self.closed() => {}
-            () = read => {}
-            () = await_silence => {}
+            problem = self.closed() => problem,
+            () = self.read_attached(deliver, &on_input) => PeerError::Closed,
         }
-        self.closed().await
     }
 
     /// Never ends, and leaves a detached link alone.
@@ -218,7 +209,7 @@ impl Link {
             && self.read(&mut Context::from_waker(Waker::noop()), deliver).delivered
     }
 
-    /// Delivers under the link's mutex, which keeps frames in order whichever threads read them.
+    /// Delivers under the link's mutex, which keeps messages in order whichever threads read them.
     fn read(&self, cx: &mut Context, deliver: Deliver<'_>) -> Read {
         let mut slot = self.io();
         let Some(io) = &mut *slot else { return Read { delivered: false, drained: false } };
@@ -226,8 +217,8 @@ impl Link {
         if arrived {
             self.heard.store(true, Relaxed);
         }
-        if !io.frames.is_empty()
-            && let Err(problem) = deliver(&mut io.frames)
+        if !io.inbox.is_empty()
+            && let Err(problem) = deliver(&mut io.inbox)
         {
             drained = Err(problem);
         }
@@ -238,7 +229,7 @@ impl Link {
 
     /// Writes what the socket takes without waiting, and then the end of the stream if `last`.
     /// False if something is left, in `backlog` or inside TLS.
-    pub fn write(&self, backlog: &mut BytesMut, last: bool) -> bool {
+    pub fn write(&self, backlog: &mut Vec<u8>, last: bool) -> bool {
         let mut slot = self.io();
         let Some(io) = &mut *slot else { return true };
         let written = io.poll_write(&mut Context::from_waker(Waker::noop()), backlog, last);
@@ -251,18 +242,21 @@ impl Io {
     /// Whether any bytes arrived, and whether they were all that there is for now.
     fn fill(&mut self, cx: &mut Context) -> (bool, Result<bool, PeerError>) {
         self.channel.socket().expect_input();
-        for reads in 0..READS_AT_ONCE {
-            let mut buffer = ReadBuf::new(&mut self.scratch);
+        let mut total = 0;
+        while total < self.bytes_per_turn {
+            let mut buffer = ReadBuf::new(self.inbox.space());
             let drained = match Pin::new(&mut self.channel).poll_read(cx, &mut buffer) {
                 Poll::Ready(Ok(())) if !buffer.filled().is_empty() => {
-                    self.frames.extend(buffer.filled());
+                    let count = buffer.filled().len();
+                    self.inbox.advance(count);
+                    total += count;
                     continue;
                 }
                 Poll::Ready(Ok(())) => Err(PeerError::Closed),
                 Poll::Ready(Err(error)) => Err(error.into()),
                 Poll::Pending => Ok(true),
             };
-            return (reads > 0, drained);
+            return (total > 0, drained);
         }
         (true, Ok(false))
     }
@@ -270,14 +264,14 @@ impl Io {
     fn poll_write(
         &mut self,
         cx: &mut Context,
-        backlog: &mut BytesMut,
+        backlog: &mut Vec<u8>,
         last: bool,
     ) -> Poll<Result<(), PeerError>> {
         while !backlog.is_empty() {
             match ready!(Pin::new(&mut self.channel).poll_write(cx, backlog))? {
                 0 => return Poll::Ready(Err(PeerError::Closed)),
                 all if all == backlog.len() => recycle(backlog),
-                some => backlog.advance(some),
+                some => drop(backlog.drain(..some)),
             }
         }
         ready!(Pin::new(&mut self.channel).poll_flush(cx))?;

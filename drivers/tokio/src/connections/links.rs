@@ -1,32 +1,48 @@
 //! The links of one node or client, however they were made: writing, reading and watching them.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::task::Waker;
 use std::time::Duration;
 
 use mutex_cluster::{Limits, MAX_ROSTER, Members, Roster};
 use mutex_core::NodeId;
 use tokio::sync::Notify;
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::frames::{Frames, Outbox};
+use super::inbox::Inbox;
 use super::link::Link;
+use super::outbox::Outbox;
 use super::table::Table;
 use crate::error::{PeerError, PeerStatus};
 
 /// How soon a socket that was full is tried again.
 const WRITE_RETRY: Duration = Duration::from_millis(2);
 
+/// Who waits for something to become due.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flusher {
+    /// A task on the application's runtime.
+    Application,
+    /// A task on the node's own thread.
+    Standby,
+    /// What makes that thread look, in case the application is late.
+    Alarm,
+}
+
 /// What the links serve. It is called from any thread.
 pub(crate) trait Receiver: Send + Sync {
     /// A link to `peer` was made or has ended. Either way, messages may have been lost.
     fn set_linked(&self, peer: NodeId, linked: bool);
 
-    /// Takes every whole frame. An error closes the link.
-    fn receive(&self, from: NodeId, frames: &mut Frames) -> Result<(), PeerError>;
+    /// Takes every whole message. An error closes the link.
+    fn receive(&self, from: NodeId, inbox: &mut Inbox) -> Result<(), PeerError>;
 
-    /// Lends `take` what is due to be sent. True if nothing will ever follow it.
-    fn output(&self, take: &mut dyn FnMut(&mut Outbox)) -> bool;
+    /// Lends `take` what is due to be sent. True if nothing will ever follow it. The waker of `next` is
+    /// woken when more is due.
+    fn output(&self, next: Option<(Flusher, &Waker)>, take: &mut dyn FnMut(&mut Outbox)) -> bool;
 }
 
 pub(crate) struct Links {
@@ -70,26 +86,39 @@ impl Links {
         self.peers().filter_map(status).collect()
     }
 
-    /// Writes all that is due, from this thread and without waiting for the network.
-    pub fn flush(&self) {
-        let mut table = self.table();
-        if self.receiver.output(&mut |outbox| table.take(outbox)) {
+    /// Writes all that is due, from this thread and without waiting for the network. True if anything was.
+    pub fn flush(&self) -> bool {
+        self.flush_and_await(None)
+    }
+
+    /// [`flush`](Self::flush), and has the waker woken when more is due.
+    pub fn flush_and_await(&self, next: Option<(Flusher, &Waker)>) -> bool {
+        let (mut table, mut was_due) = (self.table(), false);
+        if self.receiver.output(next, &mut |outbox| was_due = table.take(outbox)) {
             table.end();
         }
         if !table.write() {
             self.socket_full.notify_one();
         }
+        was_due
     }
 
-    /// Reads the links to `peer` on the current runtime, where their sockets allow it.
-    pub async fn read(&self, peer: NodeId, on_input: impl Fn()) {
-        let mut last = None;
+    /// Reads every link to a peer on the current runtime, where their sockets allow it. Never ends.
+    pub async fn read_all(self: Arc<Self>, on_input: impl Fn() + Clone + Send + Sync + 'static) {
+        let (mut readers, mut known) = (JoinSet::new(), BTreeMap::<NodeId, Weak<Link>>::new());
         loop {
-            let is_new =
-                |link: &Arc<Link>| !last.as_ref().is_some_and(|last| Arc::ptr_eq(last, link));
-            let link = self.until(|table| table.link(peer).filter(is_new)).await;
-            link.read_on_this_runtime(&self.input_from(peer), &on_input).await;
-            last = Some(link);
+            let is_new = |(peer, link): &(NodeId, &Arc<Link>)| {
+                known.get(peer).is_none_or(|known| known.as_ptr() != Arc::as_ptr(link))
+            };
+            let find_new =
+                |table: &Table| table.links().find(is_new).map(|(peer, link)| (peer, link.clone()));
+            let (peer, link) = self.until(find_new).await;
+            known.insert(peer, Arc::downgrade(&link));
+            let (links, on_input) = (self.clone(), on_input.clone());
+            readers.spawn(async move {
+                link.read_on_this_runtime(&links.input_from(peer), &on_input).await;
+            });
+            while readers.try_join_next().is_some() {}
         }
     }
 
@@ -99,9 +128,9 @@ impl Links {
         links.iter().filter(|(peer, link)| link.read_now(&self.input_from(*peer))).count() > 0
     }
 
-    /// How many sockets [`read_now`](Self::read_now) reads.
-    pub fn count(&self) -> usize {
-        self.table().links().count()
+    /// How many peers a node has links to, or `None` for a client.
+    pub fn peer_count(&self) -> Option<usize> {
+        self.own.map(|_| self.table().links().count())
     }
 
     /// Never ends.
@@ -146,8 +175,8 @@ impl Links {
     pub(super) fn input_from(
         &self,
         peer: NodeId,
-    ) -> impl Fn(&mut Frames) -> Result<(), PeerError> + Sync {
-        move |frames| self.receiver.receive(peer, frames)
+    ) -> impl Fn(&mut Inbox) -> Result<(), PeerError> + Sync {
+        move |inbox| self.receiver.receive(peer, inbox)
     }
 
     /// False if the peer was removed during the handshake, or the links have ended.

@@ -8,11 +8,12 @@ mod calling;
 mod client_table;
 mod dial;
 mod errands;
-mod frames;
 mod handshake;
+mod inbox;
 mod inquiry;
 mod link;
 mod links;
+mod outbox;
 mod security;
 mod serve;
 mod socket;
@@ -27,18 +28,20 @@ use std::time::Duration;
 pub(crate) use address::Address;
 pub(crate) use calling::{Answered, Backoff, Caller};
 pub(crate) use errands::{LockPart, Report};
-pub(crate) use frames::{Frames, Outbox};
 use handshake::Connection;
 pub(crate) use handshake::Greeter;
+pub(crate) use inbox::Inbox;
 pub(crate) use inquiry::Dialer;
 use link::Link;
-pub(crate) use links::{Links, Receiver};
+pub(crate) use links::{Flusher, Links, Receiver};
+pub(crate) use outbox::Outbox;
 use mutex_cluster::{Incarnation, Limits};
 use mutex_core::NodeId;
 pub use security::Security;
 pub(crate) use security::Transport;
 pub(crate) use serve::Host;
 use table::Logged;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tracing::{Instrument, debug, info, warn};
 
@@ -63,6 +66,8 @@ pub(crate) struct Setup {
 pub(crate) struct Connections {
     setup: Setup,
     links: Arc<Links>,
+    /// A client's calls were read, and the replies are due.
+    has_calls: Notify,
     made: AtomicU64,
     refused: AtomicU64,
     refusals_logged: Mutex<Logged>,
@@ -73,6 +78,7 @@ impl Connections {
         Arc::new(Self {
             setup,
             links,
+            has_calls: Notify::new(),
             made: AtomicU64::new(0),
             refused: AtomicU64::new(0),
             refusals_logged: Mutex::default(),
@@ -82,6 +88,8 @@ impl Connections {
     /// Starts the tasks that make and watch the links. None of them ends by itself.
     pub fn spawn(self: &Arc<Self>, listener: Box<dyn Listener>, tasks: &mut JoinSet<()>) {
         tasks.spawn(self.clone().accept(listener).in_current_span());
+        tasks.spawn(self.clone().answer_calls());
+        tasks.spawn(self.clone().close_silent_clients());
         let renewal = self.setup.transport.clone().renew();
         tasks.spawn(async { _ = renewal.await }.in_current_span());
         for peer in self.links.peers() {

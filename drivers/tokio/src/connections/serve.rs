@@ -7,30 +7,30 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use mutex_cluster::{ConnectionId, Rights, Roster, RosterChange};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tracing::debug;
 
 use super::Connections;
 use super::errands::{ChangeOutcome, Errand, Introduction, LockPart, Report};
-use super::frames::Frames;
 use super::handshake::{Greetings, PATIENCE, Visitor, send};
+use super::inbox::Inbox;
 use super::link::Link;
 use crate::error::{Error, PeerError, Refusal};
 use crate::log;
 
-/// Calls are small. This also bounds how long one client's turn keeps the others waiting.
-const READ_SIZE: usize = 512;
+/// Bounds how long one client keeps the others waiting.
+const BYTES_PER_TURN: usize = 8 << 10;
 /// So many of the largest fit in one greeting.
 const PARTS_PER_FRAME: usize = 12;
 
 /// What serves clients.
 pub(crate) trait Host: Send + Sync {
-    /// Takes every whole frame, and leaves it to the caller to flush. An error closes the link.
+    /// Takes every whole message, and leaves it to the caller to flush. An error closes the link.
     fn receive_calls(
         &self,
         from: ConnectionId,
         rights: Rights,
-        frames: &mut Frames,
+        inbox: &mut Inbox,
     ) -> Result<(), PeerError>;
 
     fn disconnected(&self, client: ConnectionId);
@@ -124,17 +124,35 @@ impl Connections {
         greetings: Greetings,
         rights: Rights,
     ) -> Result<Option<Session>, PeerError> {
-        let link = Arc::new(Link::new(greetings, self.setup.platform.allows_threads(), READ_SIZE)?);
+        let link = Arc::new(Link::new(greetings, self.setup.platform.allows_threads(), BYTES_PER_TURN)?);
         let mut table = self.links.table();
         let has_room = !table.is_ending() && table.clients.len() < self.client_limit();
         Ok(has_room.then(|| Session { id: table.clients.insert(link.clone()), link, rights }))
     }
 
+    /// Writes the replies once every client that has called is read, so that each gets its own in one
+    /// write. Never ends.
+    pub(super) async fn answer_calls(self: Arc<Self>) {
+        loop {
+            self.has_calls.notified().await;
+            self.links.flush();
+        }
+    }
+
+    /// Never ends.
+    pub(super) async fn close_silent_clients(self: Arc<Self>) {
+        // By then its session is over, so even an idle client that still runs has called.
+        let patience = self.setup.lease * 2;
+        loop {
+            sleep(patience).await;
+            self.links.table().clients.close_silent(patience);
+        }
+    }
+
     pub(super) async fn serve(self: Arc<Self>, Session { id, link, rights }: Session) {
         let host = &self.setup.host;
-        let deliver = |frames: &mut Frames| host.receive_calls(id, rights, frames);
-        // By then its session is over, so even an idle client that still runs has called.
-        let problem = link.serve(&deliver, || self.links.flush(), self.setup.lease * 2).await;
+        let deliver = |inbox: &mut Inbox| host.receive_calls(id, rights, inbox);
+        let problem = link.serve(&deliver, || self.has_calls.notify_one()).await;
         log::write(move || debug!(connection = id.0, %problem, "client disconnected"));
         host.disconnected(id);
         let mut table = self.links.table();

@@ -3,14 +3,13 @@
 use std::mem::{self, Discriminant, discriminant};
 use std::sync::Arc;
 
-use bytes::BytesMut;
 use mutex_cluster::{Limits, MAX_ROSTER, Members, Name, Roster};
 use mutex_core::NodeId;
 
 use super::Address;
 use super::client_table::ClientTable;
-use super::frames::Outbox;
 use super::link::Link;
+use super::outbox::{Outbox, recycle};
 use crate::error::{PeerError, Refusal};
 
 /// The kinds of problem that have been logged, so that a lasting one is logged once.
@@ -31,7 +30,7 @@ impl Logged {
 #[derive(Default)]
 struct Peer {
     link: Option<Arc<Link>>,
-    backlog: BytesMut,
+    backlog: Vec<u8>,
     problem: Option<PeerError>,
     logged: Logged,
 }
@@ -154,12 +153,22 @@ impl Table {
         entry.link.is_none() && entry.logged.is_news(entry.problem.insert(problem.clone()))
     }
 
-    pub fn take(&mut self, outbox: &mut Outbox) {
-        outbox.drain(|peer, frames| {
-            self.peers[peer.index()].backlog.extend_from_slice(frames);
+    /// True if there was anything to take.
+    #[inline]
+    pub fn take(&mut self, outbox: &mut Outbox) -> bool {
+        let has_any = !outbox.is_empty();
+        outbox.drain(|peer, bytes| {
+            let backlog = &mut self.peers[peer.index()].backlog;
+            if backlog.is_empty() {
+                mem::swap(backlog, bytes);
+            } else {
+                backlog.extend_from_slice(bytes);
+                recycle(bytes);
+            }
             self.busy = self.busy.with(peer);
         });
-        outbox.drain_replies(|client, frame| self.clients.push(client, frame));
+        outbox.drain_replies(|client, bytes| self.clients.push(client, bytes));
+        has_any
     }
 
     pub fn end(&mut self) {
@@ -170,6 +179,7 @@ impl Table {
     }
 
     /// Writes what the sockets take without waiting. False if something is left.
+    #[inline]
     pub fn write(&mut self) -> bool {
         for peer in mem::take(&mut self.busy).iter() {
             let Peer { link, backlog, .. } = &mut self.peers[peer.index()];
@@ -180,7 +190,7 @@ impl Table {
                 Some(_) => self.busy = self.busy.with(peer),
             }
         }
-        self.clients.write(self.ending) && self.busy.is_empty()
+        (!self.clients.has_due() || self.clients.write(self.ending)) && self.busy.is_empty()
     }
 
     /// [`write`](Self::write), to the clients whose sockets were full as well.

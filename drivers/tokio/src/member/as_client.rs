@@ -6,6 +6,7 @@ use mutex_cluster::{
 
 use super::effects::Effects;
 use super::engine::{Engine, Input, Question};
+use crate::connections::Inbox;
 use crate::error::PeerError;
 
 pub(super) struct ClientEngine {
@@ -79,18 +80,21 @@ impl Engine for ClientEngine {
         &mut self,
         now: Time,
         from: NodeId,
-        frame: &[u8],
+        inbox: &mut Inbox,
         effects: &mut Effects,
     ) -> Result<(), PeerError> {
-        let reply = postcard::from_bytes(frame).map_err(PeerError::bad_frame)?;
         let version =
             |client: &Client| client.roster().map(|roster| (roster.generation(), roster.ids()));
         let known = version(&self.client);
-        self.step(effects, |client, effects| {
-            client.receive(now, from, reply, effects.client_sink())
+        let received = self.step(effects, |client, effects| {
+            while let Some(reply) = inbox.take()? {
+                effects.counters.messages_received += 1;
+                client.receive(now, from, reply, effects.client_sink());
+            }
+            Ok(())
         });
         effects.changed |= version(&self.client) != known;
-        Ok(())
+        received
     }
 
     fn input(&mut self, now: Time, input: Input<'_>, effects: &mut Effects) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mutex_cluster::Time;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
@@ -45,7 +46,7 @@ pub struct Counters {
 pub struct Histogram {
     /// The last is for durations above every bound.
     counts: [u64; BOUNDS_IN_MICROS.len() + 1],
-    sum: Duration,
+    sum_in_nanos: u128,
 }
 
 const BOUNDS_IN_MICROS: [u64; 15] = [
@@ -82,12 +83,15 @@ impl Histogram {
 
     /// All the durations added up.
     pub fn sum(&self) -> Duration {
-        self.sum
+        let seconds = u64::try_from(self.sum_in_nanos / 1_000_000_000).unwrap_or(u64::MAX);
+        Duration::new(seconds, (self.sum_in_nanos % 1_000_000_000) as u32)
     }
 
-    pub(super) fn record(&mut self, duration: Duration) {
-        self.counts[bounds().take_while(|&bound| bound < duration).count()] += 1;
-        self.sum = self.sum.saturating_add(duration);
+    #[inline]
+    pub(super) fn record(&mut self, began: Time, ended: Time) {
+        let nanos = ended.0.saturating_sub(began.0);
+        self.counts[BOUNDS_IN_MICROS.partition_point(|&bound| bound * 1000 < nanos)] += 1;
+        self.sum_in_nanos += u128::from(nanos);
     }
 }
 
@@ -101,7 +105,7 @@ impl Serialize for Histogram {
             self.buckets().map(|(bound, count)| (bound.as_secs_f64(), count)).collect();
         let mut fields = serializer.serialize_struct("Histogram", 3)?;
         fields.serialize_field("buckets", &buckets)?;
-        fields.serialize_field("sum", &self.sum.as_secs_f64())?;
+        fields.serialize_field("sum", &self.sum().as_secs_f64())?;
         fields.serialize_field("count", &self.count())?;
         fields.end()
     }

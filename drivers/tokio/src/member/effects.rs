@@ -108,6 +108,7 @@ impl Effects {
         }
     }
 
+    #[cold]
     pub fn ignored(&mut self, peer: NodeId, error: &mutex_cluster::Error) {
         self.counters.messages_ignored += 1;
         if self.counters.messages_ignored.is_power_of_two() {
@@ -118,23 +119,28 @@ impl Effects {
     }
 
     /// Notes that the cluster has been told to end a ticket.
+    #[inline]
     pub fn ended(&mut self, ticket: Ticket, held_since: Option<Time>, now: Time) {
-        held_since.inspect(|&since| self.counters.holds.record(now.since(since)));
+        held_since.inspect(|&since| self.counters.holds.record(since, now));
         if !self.revoked.is_empty() {
             self.revoked.remove(&ticket);
         }
     }
 
+    #[inline]
     fn answer(&mut self, ticket: Ticket, answer: Answer) {
         match self.waiters.get_mut(&ticket) {
             Some(waiter) => {
                 waiter.answer = Some(answer);
-                self.to_wake.extend(waiter.waker.take());
+                if let Some(waker) = waiter.waker.take() {
+                    self.to_wake.push(waker);
+                }
             }
             None => self.unclaimed.push((ticket, answer)),
         }
     }
 
+    #[cold]
     fn lost(&mut self, name: &Name, how: &'static str) {
         self.counters.holds_lost += 1;
         self.changed = true;
@@ -142,6 +148,7 @@ impl Effects {
         self.log(move || warn!(lock = ?name.as_str(), "{how}"));
     }
 
+    #[cold]
     fn note(&mut self, note: Note) {
         self.changed = true;
         self.counters.views += u64::from(matches!(note, Note::ViewOpened(_)));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mutex_cluster::{
-    Blocked, Call, Client, Cluster, ConnectionId, Epoch, Error, Greeting, Holder, LeftOut,
+    Blocked, Client, Cluster, ConnectionId, Epoch, Error, Greeting, Holder, LeftOut,
     LockStatus, Members, Name, Request, Rights, Roster, RosterChange, RosterChangeError, Ticket,
     Time, View,
 };
@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::effects::Effects;
+use crate::connections::Inbox;
 use crate::error::PeerError;
 
 /// An input that has no result.
@@ -66,11 +67,12 @@ pub(super) trait Engine: Send {
         effects: &mut Effects,
     ) -> Result<(), Error>;
 
+    /// Takes every whole message.
     fn receive(
         &mut self,
         now: Time,
         from: NodeId,
-        frame: &[u8],
+        inbox: &mut Inbox,
         effects: &mut Effects,
     ) -> Result<(), PeerError>;
 
@@ -107,14 +109,14 @@ pub(super) trait NodeEngine {
         change: RosterChange,
         effects: &mut Effects,
     ) -> Result<(), RosterChangeError>;
-    fn receive_call(
+    fn receive_calls(
         &mut self,
         now: Time,
         from: ConnectionId,
         rights: Rights,
-        call: Call,
+        inbox: &mut Inbox,
         effects: &mut Effects,
-    ) -> Result<(), Error>;
+    ) -> Result<(), PeerError>;
     fn relied_on_until(&self) -> Time;
     fn clients(&self) -> usize;
     fn holders_here(&self, name: &Name) -> Vec<Holder>;
@@ -165,12 +167,14 @@ where
         &mut self,
         now: Time,
         from: NodeId,
-        frame: &[u8],
+        inbox: &mut Inbox,
         effects: &mut Effects,
     ) -> Result<(), PeerError> {
-        let message = postcard::from_bytes(frame).map_err(PeerError::bad_frame)?;
-        if let Err(error) = self.receive(now, from, message, effects.sink()) {
-            effects.ignored(from, &error);
+        while let Some(message) = inbox.take()? {
+            effects.counters.messages_received += 1;
+            if let Err(error) = self.receive(now, from, message, effects.sink()) {
+                effects.ignored(from, &error);
+            }
         }
         Ok(())
     }
@@ -255,15 +259,20 @@ impl<P: Protocol<Message: Serialize>> NodeEngine for Cluster<P> {
         self.suspects()
     }
 
-    fn receive_call(
+    fn receive_calls(
         &mut self,
         now: Time,
         from: ConnectionId,
         rights: Rights,
-        call: Call,
+        inbox: &mut Inbox,
         effects: &mut Effects,
-    ) -> Result<(), Error> {
-        self.receive_call(now, from, rights, call, effects.sink())
+    ) -> Result<(), PeerError> {
+        while let Some(call) = inbox.take()? {
+            effects.counters.messages_received += 1;
+            self.receive_call(now, from, rights, call, effects.sink())
+                .map_err(PeerError::bad_frame)?;
+        }
+        Ok(())
     }
 
     fn relied_on_until(&self) -> Time {

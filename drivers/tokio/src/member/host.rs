@@ -7,7 +7,7 @@ use mutex_cluster::{ConnectionId, Rights, Roster, RosterChange};
 
 use super::Member;
 use super::engine::Input;
-use crate::connections::{Frames, Host, LockPart, Report};
+use crate::connections::{Host, Inbox, LockPart, Report};
 use crate::error::{Error, PeerError};
 
 impl Host for Member {
@@ -15,22 +15,17 @@ impl Host for Member {
         &self,
         from: ConnectionId,
         rights: Rights,
-        frames: &mut Frames,
+        inbox: &mut Inbox,
     ) -> Result<(), PeerError> {
         self.with(|state| {
             // Waking another thread to write the reply would cost more than all the rest.
             state.flush_follows = true;
             let now = state.now();
             state.end_dropped(now);
-            while let Some(frame) = frames.take()? {
-                state.effects.counters.messages_received += 1;
-                let call = postcard::from_bytes(&frame).map_err(PeerError::bad_frame)?;
-                if let Some(node) = state.engine.as_mut().and_then(|engine| engine.as_node_mut()) {
-                    node.receive_call(now, from, rights, call, &mut state.effects)
-                        .map_err(PeerError::bad_frame)?;
-                }
+            match state.engine.as_mut().and_then(|engine| engine.as_node_mut()) {
+                Some(node) => node.receive_calls(now, from, rights, inbox, &mut state.effects),
+                None => Ok(inbox.clear()),
             }
-            Ok(())
         })
     }
 

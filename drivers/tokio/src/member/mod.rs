@@ -11,7 +11,7 @@ mod roster;
 mod state;
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 use as_client::ClientEngine;
@@ -26,22 +26,16 @@ pub(crate) use requests::{Asked, Receipt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub(crate) use state::{Obstacle, State};
+use state::Wakeups;
 use tokio::sync::Notify;
 use tracing::Span;
 
-use crate::connections::{Frames, Outbox, Receiver};
+use crate::connections::{Flusher, Inbox, Outbox, Receiver};
 use crate::error::{Error, PeerError};
 use crate::platform::Platform;
 
 pub(crate) fn read_clock(platform: &dyn Platform) -> Time {
     Time(platform.now().as_nanos().try_into().unwrap_or(u64::MAX))
-}
-
-/// A task that writes what is due, named after where it runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Flusher {
-    Application,
-    Standby,
 }
 
 pub(crate) struct Member {
@@ -68,25 +62,28 @@ impl Member {
     }
 
     /// Runs `change` on the state, then wakes whoever it has made work for.
+    #[inline]
     pub fn with<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let mut state = self.state.lock().unwrap_or_else(|poisoned| {
-            let mut state = poisoned.into_inner();
-            state.halt(Error::Panicked);
-            state
-        });
+        let mut state = self.state.lock().unwrap_or_else(halt_after_panic);
         let result = change(&mut state);
-        let wakeups = state.take_wakeups();
-        drop(state);
-        if let Some(wakeups) = wakeups {
-            wakeups.tasks.into_iter().for_each(Waker::wake);
-            if wakeups.watchers {
-                self.changed.notify_waiters();
-            }
-            if wakeups.timer {
-                self.wake_timer.notify_one();
-            }
+        if state.has_wakeups() {
+            self.wake(state);
         }
         result
+    }
+
+    /// Releases the mutex first, so that whoever is woken does not find it taken.
+    #[inline(never)]
+    fn wake(&self, mut state: MutexGuard<'_, State>) {
+        let Wakeups { tasks, watchers, timer } = state.take_wakeups();
+        drop(state);
+        tasks.into_iter().for_each(Waker::wake);
+        if watchers {
+            self.changed.notify_waiters();
+        }
+        if timer {
+            self.wake_timer.notify_one();
+        }
     }
 
     /// Waits until `check` gives something, trying it after each change of view or hold.
@@ -111,6 +108,13 @@ impl Member {
     }
 }
 
+#[cold]
+fn halt_after_panic(poisoned: PoisonError<MutexGuard<'_, State>>) -> MutexGuard<'_, State> {
+    let mut state = poisoned.into_inner();
+    state.halt(Error::Panicked);
+    state
+}
+
 impl Receiver for Member {
     fn set_linked(&self, peer: NodeId, linked: bool) {
         self.with(|state| {
@@ -120,27 +124,25 @@ impl Receiver for Member {
         });
     }
 
-    fn receive(&self, from: NodeId, frames: &mut Frames) -> Result<(), PeerError> {
+    fn receive(&self, from: NodeId, inbox: &mut Inbox) -> Result<(), PeerError> {
         self.with(|state| {
             // After the read: an acknowledgement dated before its heartbeat arrived would expire early.
             let now = state.now();
             // A guard that is gone must not make a peer's try fail.
             state.end_dropped(now);
-            while let Some(frame) = frames.take()? {
-                state.effects.counters.messages_received += 1;
-                if let Some(engine) = &mut state.engine {
-                    engine.receive(now, from, &frame, &mut state.effects)?;
-                }
+            match &mut state.engine {
+                Some(engine) => engine.receive(now, from, inbox, &mut state.effects),
+                None => Ok(inbox.clear()),
             }
-            Ok(())
         })
     }
 
-    fn output(&self, take: &mut dyn FnMut(&mut Outbox)) -> bool {
+    fn output(&self, next: Option<(Flusher, &Waker)>, take: &mut dyn FnMut(&mut Outbox)) -> bool {
         self.with(|state| {
             state.settle();
-            state.effects.counters.writes += state.effects.outbox.due() as u64;
+            state.effects.counters.writes += state.effects.outbox.writes() as u64;
             take(&mut state.effects.outbox);
+            next.inspect(|&(flusher, waker)| state.await_work(flusher, waker));
             state.engine.is_none()
         })
     }

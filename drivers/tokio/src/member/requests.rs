@@ -132,7 +132,7 @@ impl State {
         if let Answer::Granted(_) = answer {
             receipt.held_since = Some(now);
             self.guards += 1;
-            self.effects.counters.waits.record(now.since(asked));
+            self.effects.counters.waits.record(asked, now);
         }
     }
 

@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 
 use super::effects::Effects;
 use super::engine::{Engine, Input, NodeEngine};
-use super::{Counters, Flusher, read_clock};
+use super::{Counters, read_clock};
+use crate::connections::Flusher;
 use crate::error::{Error, StorageError};
 use crate::platform::Platform;
 
@@ -37,9 +38,10 @@ pub(crate) struct State {
     /// The caller of this step flushes next, so no flusher need be woken.
     pub(super) flush_follows: bool,
     /// By [`Flusher`]; `None` while that one is already due to run.
-    flushers: [Option<Waker>; 2],
+    flushers: [Option<Waker>; 3],
     /// The deadline that the timer sleeps until.
     alarm: Time,
+    wakes_timer: bool,
     storage_failure: Option<StorageError>,
 }
 
@@ -91,13 +93,15 @@ impl State {
             requests: 0,
             streak: None,
             flush_follows: false,
-            flushers: [None, None],
+            flushers: [None, None, None],
             alarm: Time(0),
+            wakes_timer: false,
             storage_failure: None,
         }
     }
 
     /// Read under the mutex, so that the cluster never sees time go back.
+    #[inline]
     pub(super) fn now(&self) -> Time {
         read_clock(&*self.platform)
     }
@@ -200,6 +204,7 @@ impl State {
     }
 
     /// Has `waker` woken when there is something to flush.
+    #[inline]
     pub(super) fn await_work(&mut self, flusher: Flusher, waker: &Waker) {
         self.flushers[flusher as usize] = Some(waker.clone());
         if flusher == Flusher::Application {
@@ -207,29 +212,35 @@ impl State {
         }
     }
 
-    pub(super) fn has_work(&self) -> bool {
-        !self.dropped.is_empty() || self.effects.outbox.due() > 0
-    }
-
-    pub(super) fn take_wakeups(&mut self) -> Option<Wakeups> {
-        if !mem::take(&mut self.flush_follows) && self.has_work() {
-            self.effects.to_wake.extend(self.flushers.iter_mut().filter_map(Option::take));
+    /// Works out whom the last step has made work for. True if there is anyone.
+    #[inline(never)]
+    pub(super) fn has_wakeups(&mut self) -> bool {
+        let has_work = !self.dropped.is_empty() || !self.effects.outbox.is_empty();
+        if !mem::take(&mut self.flush_follows) && has_work {
+            for flusher in &mut self.flushers {
+                if let Some(waker) = flusher.take() {
+                    self.effects.to_wake.push(waker);
+                }
+            }
         }
-        let timer = self.alarm > Time(0)
+        self.wakes_timer = self.alarm > Time(0)
             && self.engine.as_ref().is_none_or(|engine| {
                 self.effects.to_store.is_some()
                     || engine.next_deadline().min(self.goodbye_at) < self.alarm
             });
-        if timer {
+        self.wakes_timer || self.effects.changed || !self.effects.to_wake.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn take_wakeups(&mut self) -> Wakeups {
+        if self.wakes_timer {
             self.alarm = Time(0);
         }
-        let watchers = mem::take(&mut self.effects.changed);
-        let tasks = &mut self.effects.to_wake;
-        (timer || watchers || !tasks.is_empty()).then(|| Wakeups {
-            tasks: mem::take(tasks),
-            watchers,
-            timer,
-        })
+        Wakeups {
+            tasks: mem::take(&mut self.effects.to_wake),
+            watchers: mem::take(&mut self.effects.changed),
+            timer: self.wakes_timer,
+        }
     }
 }
 
@@ -269,6 +280,7 @@ impl State {
     }
 
     /// Ends the dropped tickets, and says goodbye if that is due.
+    #[inline]
     pub(super) fn settle(&mut self) {
         if self.dropped.is_empty() && self.stopped.is_none() {
             return;

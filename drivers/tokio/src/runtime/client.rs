@@ -57,7 +57,7 @@ struct Driver {
 impl Driver {
     async fn run(self, first: Answered, traffic: Traffic) {
         let (Self { linked, caller, .. }, mut tasks) = (&self, JoinSet::new());
-        traffic.spawn(linked, &mut tasks);
+        traffic.spawn(linked, caller.lease, &mut tasks);
         let renewal = caller.dialer.transport.clone().renew();
         tasks.spawn(async { _ = renewal.await }.in_current_span());
         tasks.spawn(follow_roster(linked.clone(), caller.clone()).in_current_span());

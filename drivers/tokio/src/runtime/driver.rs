@@ -67,7 +67,7 @@ impl Driver {
         traffic: Traffic,
     ) {
         connections.spawn(listener, &mut self.tasks);
-        traffic.spawn(&self.node, &mut self.tasks);
+        traffic.spawn(&self.node, self.lease, &mut self.tasks);
         let reason = self.serve().await;
         match reason.clone() {
             Error::Stopped => log::write(|| info!("stopping")),

@@ -9,6 +9,8 @@ use tokio::task::JoinSet;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Instrument, dispatcher};
 
+use super::alarm::Alarm;
+use super::standby::SOON;
 use super::traffic::Traffic;
 use crate::error::Error;
 use crate::log;
@@ -34,7 +36,10 @@ impl Executor {
             log::allow_no_thread();
             return Ok((Self::current(), Traffic::Here));
         }
-        Ok((Self::own_thread(name).await?, Traffic::Shared(Handle::try_current().ok())))
+        let executor = Self::own_thread(name).await?;
+        let alarm = async { Alarm::new(SOON).map_err(|error| Error::Thread(error.into())) };
+        let alarm = executor.run(alarm).await?;
+        Ok((executor, Traffic::Shared(Handle::try_current().ok(), alarm)))
     }
 
     pub async fn own_thread(name: String) -> Result<Self, Error> {

@@ -5,6 +5,7 @@
 //! written on the application's runtime, because a hop between threads would slow every hand-off. The
 //! node's thread stands by, and takes those over too whenever the application is late.
 
+mod alarm;
 mod client;
 mod driver;
 mod executor;
@@ -130,8 +131,8 @@ impl Running {
     /// Ends what was dropped and writes what is due, from this thread.
     pub fn flush(&self) {
         match self.linked() {
-            Some(linked) => linked.links.flush(),
-            None => drop(self.member.output(&mut |_| {})),
+            Some(linked) => drop(linked.links.flush()),
+            None => drop(self.member.output(None, &mut |_| {})),
         }
     }
 

@@ -8,58 +8,45 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use super::{Linked, standby};
-use crate::member::Flusher;
+use super::Linked;
+use super::alarm::Alarm;
+use super::standby::Standby;
+use crate::connections::Flusher;
 
 /// Where lock traffic is read and written.
 pub(super) enum Traffic {
     /// On the driver's runtime, which is the application's.
     Here,
     /// On the application's runtime, if it has one, with the driver's standing by.
-    Shared(Option<Handle>),
+    Shared(Option<Handle>, Alarm),
 }
 
 impl Traffic {
     /// Call it on the driver's runtime.
-    pub fn spawn(self, node: &Arc<Linked>, tasks: &mut JoinSet<()>) {
+    pub fn spawn(self, node: &Arc<Linked>, lease: Duration, tasks: &mut JoinSet<()>) {
         let node = node.clone();
         tasks.spawn(node.links.clone().retry_writes());
         match self {
             Self::Here => {
                 tasks.spawn(async move { flush(&node, Flusher::Application, || false).await })
             }
-            Self::Shared(application) => tasks.spawn(standby::run(node, application)),
+            Self::Shared(application, alarm) => {
+                tasks.spawn(Standby::new(alarm, lease).run(node, application))
+            }
         };
     }
-}
-
-/// Starts a reader for each peer on `runtime`. They end with the set.
-pub(super) fn spawn_readers(
-    node: &Arc<Linked>,
-    runtime: &Handle,
-    on_input: impl Fn() + Clone + Send + Sync + 'static,
-) -> JoinSet<()> {
-    let mut readers = JoinSet::new();
-    for peer in node.links.peers() {
-        let (node, on_input) = (node.clone(), on_input.clone());
-        readers.spawn_on(async move { node.links.read(peer, on_input).await }, runtime);
-    }
-    readers
 }
 
 /// Flushes whenever there is work, until `is_done` says so after a flush.
 pub(super) async fn flush(node: &Linked, flusher: Flusher, mut is_done: impl FnMut() -> bool) {
     poll_fn(|cx| {
-        node.links.flush();
-        if is_done() {
-            return Poll::Ready(());
-        }
-        node.member.await_work(flusher, cx.waker());
-        Poll::Pending
+        node.links.flush_and_await(Some((flusher, cx.waker())));
+        if is_done() { Poll::Ready(()) } else { Poll::Pending }
     })
     .await;
 }
