@@ -53,6 +53,8 @@ pub(super) struct Lock<P> {
     /// The count of grants in this view. Every message carries it, and exclusion needs a chain of
     /// messages from each holder to the next, so it orders grants as the algorithm's own fence does.
     pub grants: u32,
+    /// The first ticket that was taken after this node last asked for its turn.
+    pub in_line_since: Ticket,
     pub pace: Pace,
     pub idleness: Idleness,
     /// Some bits of the name's hash.
@@ -71,6 +73,7 @@ impl<P> Lock<P> {
             waiting_since: None,
             machine: None,
             grants: 0,
+            in_line_since: Ticket(0),
             pace: Pace::default(),
             idleness: Idleness::InUse,
             bucket,

@@ -68,6 +68,14 @@ impl<P> Lock<P> {
         })
     }
 
+    /// Whether the next request is for permits too, and was waiting when this node took its place in
+    /// line. Whoever is behind it in line came later.
+    pub fn next_shares_turn(&self, mode: Mode) -> bool {
+        self.next_request().is_some_and(|(ticket, request)| {
+            ticket < self.in_line_since && request.mode.can_join(mode)
+        })
+    }
+
     /// Stops letting readers in, and lowers this node's own entry to what it holds.
     pub fn give_up_kept_share(&mut self, id: NodeId) {
         if let Some(shares) = &mut self.shares {

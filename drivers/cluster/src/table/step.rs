@@ -1,7 +1,8 @@
 //! How one lock's requests become holds.
 //!
 //! The algorithm gives nodes their *turn*, one at a time. An exclusive hold keeps the turn until it
-//! ends. A shared hold or a permit is written into the lock's record, and passes the turn on at once.
+//! ends. A shared hold or a permit is written into the lock's record, and passes the turn on once the node's
+//! other such requests from before it took its place in line are granted too.
 
 use alloc::vec::Vec;
 use core::time::Duration;
@@ -158,7 +159,9 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         }
         if mode != Mode::Exclusive {
             while self.enter_on_kept_share() {}
-            self.pass_turn();
+            if !self.lock.next_shares_turn(mode) {
+                self.pass_turn();
+            }
         }
         true
     }
@@ -234,6 +237,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
     pub fn ask_for_turn(&mut self) -> bool {
         if matches!(self.lock.status(), Status::Idle | Status::Cancelled) && self.make_machine() {
             self.lock.pace.asked(self.node.now);
+            self.lock.in_line_since = Ticket(self.node.next_ticket);
             self.apply(Event::Request);
         }
         self.lock.has_turn()
@@ -242,6 +246,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
     /// Never straight to the next local request: other nodes keep their turns.
     fn pass_turn(&mut self) {
         self.lock.end_reclaim();
+        self.lock.in_line_since = Ticket(self.node.next_ticket);
         let wants_another = self.lock.has_requests() || self.lock.pace.left(self.node.now);
         self.apply(if wants_another { Event::Requeue } else { Event::Release });
     }
