@@ -8,6 +8,10 @@ use crate::HomingTokenMessage::{self, Recall, Request, Token};
 
 type Cx<'a, const CAP: usize> = Context<'a, HomingTokenMessage<CAP>>;
 
+/// A node that asks alone this many times running borrows the token. Twice is often chance, and a
+/// wasted loan costs the next node a further message.
+const VISITS_FOR_A_LOAN: u8 = 3;
+
 /// Where the token is, as far as this node knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -25,8 +29,9 @@ pub(crate) struct HomingToken<const CAP: usize> {
     token: Place,
     /// Who is next: the requests at the home, and the route at any other node.
     queue: NodeQueue<CAP>,
-    /// At the home: the node that the token last left for, if nobody else has wanted it since.
-    sole_user: Option<NodeId>,
+    /// At the home: the node that the token last left for, if nobody else has wanted it since, and how
+    /// many times running.
+    sole_user: Option<(NodeId, u8)>,
     /// At the home: the nodes that the token has left for. No rule reads it; it says whom to ask.
     itinerary: NodeSet<CAP>,
 }
@@ -73,13 +78,13 @@ impl<const CAP: usize> HomingToken<CAP> {
 
     fn lend_or_route_home(&mut self, next: NodeId) {
         self.itinerary = self.queue.iter().chain([next]).collect();
-        let is_alone = self.queue.is_empty();
-        if is_alone && self.sole_user == Some(next) {
+        let earlier = self.sole_user.take().filter(|&(node, _)| node == next);
+        let (is_alone, visits) = (self.queue.is_empty(), earlier.map_or(1, |(_, count)| count + 1));
+        if is_alone && visits == VISITS_FOR_A_LOAN {
             self.token = Place::LentTo(next);
-            self.sole_user = None;
         } else {
             self.queue.push(self.home);
-            self.sole_user = is_alone.then_some(next);
+            self.sole_user = is_alone.then_some((next, visits));
         }
     }
 
@@ -149,7 +154,7 @@ impl<const CAP: usize> Algorithm for HomingToken<CAP> {
 
     fn can_forget(&self, local: &Local) -> bool {
         let first_place = if self.is_home(local) { Place::Here } else { Place::Away };
-        self.token == first_place && self.sole_user.is_none()
+        self.token == first_place
     }
 
     fn leads_to_holder(&self, peer: NodeId) -> bool {
@@ -193,8 +198,10 @@ impl<const CAP: usize> Algorithm for HomingToken<CAP> {
 
     fn check_state(&self, local: &Local) -> Result<(), Flaw> {
         let borrower = if let Place::LentTo(node) = self.token { Some(node) } else { None };
+        let (sole_user, visits) = self.sole_user.unzip();
         let mut named =
-            self.queue.iter().chain(self.itinerary.iter()).chain(borrower).chain(self.sole_user);
+            self.queue.iter().chain(self.itinerary.iter()).chain(borrower).chain(sole_user);
+        Flaw::out_of_range_if(visits >= Some(VISITS_FOR_A_LOAN), "count of visits")?;
         Flaw::out_of_range_if(!local.is_member(self.home), "home")?;
         Flaw::out_of_range_if(named.any(|node| !local.is_peer(node)), "peer id")?;
         let is_wanted = !local.is_idle() || !self.queue.is_empty();
@@ -206,7 +213,7 @@ impl<const CAP: usize> Algorithm for HomingToken<CAP> {
             }
         } else {
             let may_have_route = !local.is_idle() && self.queue.contains(self.home);
-            borrower.or(self.sole_user).is_none() && (self.queue.is_empty() || may_have_route)
+            borrower.or(sole_user).is_none() && (self.queue.is_empty() || may_have_route)
         };
         Flaw::impossible_if(!consistent, "its queue or token disagrees with its status")
     }

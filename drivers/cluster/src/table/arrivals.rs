@@ -59,6 +59,7 @@ impl<P: Protocol> Table<P> {
         Some(ticket)
     }
 
+    #[inline]
     pub(super) fn cancel_arrival(&mut self, name: &Name, ticket: Ticket) {
         let Some(lock) = self.arrivals.get_mut(name) else { return };
         self.node.totals.holds -= usize::from(lock.remove_hold(ticket).is_some());

@@ -101,6 +101,7 @@ impl<P: Protocol> Table<P> {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn cancel_query(
         &mut self,
         name: &Name,

@@ -118,10 +118,10 @@ impl Flavor for Append<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        match bytes.len() {
-            ..=10 => bytes.iter().for_each(|&byte| self.0.push(byte)),
+        match *bytes {
+            [byte] => self.0.push(byte),
             _ => self.0.extend_from_slice(bytes),
         }
         Ok(())

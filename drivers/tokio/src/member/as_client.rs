@@ -5,8 +5,8 @@ use mutex_cluster::{
 };
 
 use super::effects::Effects;
-use super::engine::{Engine, Input, Question};
 use crate::connections::Inbox;
+use super::engine::{Engine, Input, LockCall, Question, forward};
 use crate::error::PeerError;
 
 pub(super) struct ClientEngine {
@@ -33,47 +33,14 @@ impl ClientEngine {
 }
 
 impl Engine for ClientEngine {
-    fn ask(
+    fn call(
         &mut self,
         now: Time,
         name: &Name,
-        question: Question,
-        replaces: Option<Ticket>,
+        call: LockCall,
         effects: &mut Effects,
     ) -> Result<Ticket, Error> {
-        self.step(effects, |client, effects| {
-            let sink = effects.client_sink();
-            match question {
-                Question::Lock(request) => client.submit(now, name, request, replaces, sink),
-                Question::Holders => client.holders(now, name, sink),
-                Question::Watch => client.watch(now, name, sink),
-                Question::Revoke => client.revoke(now, name, sink),
-            }
-        })
-    }
-
-    fn watch_again(
-        &mut self,
-        now: Time,
-        name: &Name,
-        ticket: Ticket,
-        effects: &mut Effects,
-    ) -> Result<(), Error> {
-        self.step(effects, |client, effects| {
-            client.watch_again(now, name, ticket, effects.client_sink())
-        })
-    }
-
-    fn downgrade(
-        &mut self,
-        now: Time,
-        name: &Name,
-        ticket: Ticket,
-        effects: &mut Effects,
-    ) -> Result<(), Error> {
-        self.step(effects, |client, effects| {
-            client.downgrade(now, name, ticket, effects.client_sink())
-        })
+        self.step(effects, |client, effects| forward!(call, client, now, name, effects.client_sink()))
     }
 
     fn receive(

@@ -40,32 +40,37 @@ pub(crate) enum Question {
     Revoke,
 }
 
+/// An input about one lock, whose result is the ticket that it concerns.
+pub(super) enum LockCall {
+    /// A request ends the given ticket in the same step.
+    Ask(Question, Option<Ticket>),
+    WatchAgain(Ticket),
+    Downgrade(Ticket),
+}
+
+/// Makes a [`LockCall`] on a [`Cluster`] or a [`Client`], which have these methods but no common trait.
+macro_rules! forward {
+    ($call:ident, $to:ident, $now:ident, $name:ident, $sink:expr) => {
+        match $call {
+            LockCall::Ask(Question::Lock(new), old) => $to.submit($now, $name, new, old, $sink),
+            LockCall::Ask(Question::Holders, _) => $to.holders($now, $name, $sink),
+            LockCall::Ask(Question::Watch, _) => $to.watch($now, $name, $sink),
+            LockCall::Ask(Question::Revoke, _) => $to.revoke($now, $name, $sink),
+            LockCall::WatchAgain(it) => $to.watch_again($now, $name, it, $sink).map(|()| it),
+            LockCall::Downgrade(it) => $to.downgrade($now, $name, it, $sink).map(|()| it),
+        }
+    };
+}
+pub(super) use forward;
+
 pub(super) trait Engine: Send {
-    /// A request ends the ticket that it `replaces` in the same step.
-    fn ask(
+    fn call(
         &mut self,
         now: Time,
         name: &Name,
-        question: Question,
-        replaces: Option<Ticket>,
+        call: LockCall,
         effects: &mut Effects,
     ) -> Result<Ticket, Error>;
-
-    fn watch_again(
-        &mut self,
-        now: Time,
-        name: &Name,
-        ticket: Ticket,
-        effects: &mut Effects,
-    ) -> Result<(), Error>;
-
-    fn downgrade(
-        &mut self,
-        now: Time,
-        name: &Name,
-        ticket: Ticket,
-        effects: &mut Effects,
-    ) -> Result<(), Error>;
 
     /// Takes every whole message.
     fn receive(
@@ -126,41 +131,14 @@ impl<P> Engine for Cluster<P>
 where
     P: Protocol<Message: Serialize + DeserializeOwned + Send> + Send,
 {
-    fn ask(
+    fn call(
         &mut self,
         now: Time,
         name: &Name,
-        question: Question,
-        replaces: Option<Ticket>,
+        call: LockCall,
         effects: &mut Effects,
     ) -> Result<Ticket, Error> {
-        let sink = effects.sink();
-        match question {
-            Question::Lock(request) => self.submit(now, name, request, replaces, sink),
-            Question::Holders => self.holders(now, name, sink),
-            Question::Watch => self.watch(now, name, sink),
-            Question::Revoke => self.revoke(now, name, sink),
-        }
-    }
-
-    fn watch_again(
-        &mut self,
-        now: Time,
-        name: &Name,
-        ticket: Ticket,
-        effects: &mut Effects,
-    ) -> Result<(), Error> {
-        self.watch_again(now, name, ticket, effects.sink())
-    }
-
-    fn downgrade(
-        &mut self,
-        now: Time,
-        name: &Name,
-        ticket: Ticket,
-        effects: &mut Effects,
-    ) -> Result<(), Error> {
-        self.downgrade(now, name, ticket, effects.sink())
+        forward!(call, self, now, name, effects.sink())
     }
 
     fn receive(

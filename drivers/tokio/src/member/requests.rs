@@ -6,7 +6,7 @@ use std::time::Duration;
 use mutex_cluster::{Error as ClusterError, Name, Ticket, Time};
 
 use super::effects::{Answer, Waiter};
-use super::engine::{Input, Question};
+use super::engine::{Input, LockCall, Question};
 use super::state::State;
 use crate::error::Error;
 
@@ -52,8 +52,8 @@ impl State {
             None => (Name::new(name)?, None, None),
         };
         self.effects.unclaimed.clear();
-        let asked =
-            self.step(|engine, effects| engine.ask(now, &name, question, replaces, effects));
+        let call = LockCall::Ask(question, replaces);
+        let asked = self.step(|engine, effects| engine.call(now, &name, call, effects));
         let ticket = asked.inspect_err(|_| {
             self.dropped.extend(replaces.map(|old| (name.clone(), old, held_since)))
         })?;
@@ -71,21 +71,18 @@ impl State {
     pub fn ask_again(&mut self, receipt: &mut Receipt) -> Result<Option<Answer>, Error> {
         let now = self.now();
         self.effects.unclaimed.clear();
-        self.step(|engine, effects| {
-            engine.watch_again(now, &receipt.name, receipt.ticket, effects)
-        })?;
+        let call = LockCall::WatchAgain(receipt.ticket);
+        self.step(|engine, effects| engine.call(now, &receipt.name, call, effects))?;
         Ok(self.answer_or_wait(receipt, now))
     }
 
     pub fn downgrade(&mut self, receipt: &Receipt) -> Result<(), Error> {
-        let now = self.now();
-        match self
-            .step(|engine, effects| engine.downgrade(now, &receipt.name, receipt.ticket, effects))
-        {
+        let (now, call) = (self.now(), LockCall::Downgrade(receipt.ticket));
+        match self.step(|engine, effects| engine.call(now, &receipt.name, call, effects)) {
             Err(Error::Stopped | Error::Invalid(ClusterError::NotHeld)) => {
                 Err(Error::Lost { name: receipt.name.to_string() })
             }
-            outcome => outcome,
+            outcome => outcome.map(drop),
         }
     }
 

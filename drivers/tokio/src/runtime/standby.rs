@@ -28,6 +28,8 @@ pub(super) const SOON: Duration = Duration::from_millis(7);
 const LINKS_PER_LOOK: usize = 8;
 /// The longest time between looks. Nobody else waits for what a client reads, so it needs no more.
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// So many flushes in quick succession make a run. One hold takes up to two.
+const SHORTEST_RUN: u32 = 4;
 /// After this many looks with no lock in use, watching costs more than serving.
 const QUIET_LOOKS: u32 = 30;
 
@@ -120,16 +122,21 @@ impl Standby {
         }
     }
 
-    /// Each flush puts off the next look. That takes a system call, so a run of flushes shares one.
+    /// Each flush puts off the next look. That takes a system call, so in a run of flushes many share one.
     async fn flush_in_application(self: Arc<Self>, node: Arc<Linked>) {
-        let (mut last_flush, mut next_setting) = (Instant::now(), Instant::now());
+        let (mut last_flush, mut last_setting) = (Instant::now(), Instant::now());
+        let mut run = 0_u32;
         let after_flush = || {
             self.has_flushed.store(true, Relaxed);
-            let (now, patience) = (Instant::now(), Duration::from_nanos(self.patience.load(Relaxed)));
-            let is_in_a_run = now < mem::replace(&mut last_flush, now) + SOON / 2;
-            if now >= next_setting && !patience.is_zero() {
-                self.relax(&node, if is_in_a_run { SOON } else { patience });
-                next_setting = now + SOON / 2;
+            let (now, patience) = (Instant::now(), self.patience.load(Relaxed));
+            let is_quick = now - mem::replace(&mut last_flush, now) < SOON / 2;
+            run = if is_quick { run.saturating_add(1) } else { 0 };
+            let patience = Duration::from_nanos(patience);
+            if patience > SOON && run < SHORTEST_RUN {
+                self.relax(&node, patience);
+            } else if !patience.is_zero() && now - last_setting > SOON / 2 {
+                self.alarm.set(SOON);
+                last_setting = now;
             }
             false
         };
