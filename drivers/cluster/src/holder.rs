@@ -7,7 +7,7 @@ use core::time::Duration;
 use mutex_core::{Fence, NodeId};
 
 use crate::Mode;
-use crate::name::Text;
+use crate::text::Text;
 
 /// One hold of a lock, on any node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,10 +50,11 @@ impl Label {
     ///
     /// If it is too long.
     pub fn new(label: &str) -> Result<Self, LabelTooLong> {
-        if label.len() > Self::MAX_LEN {
-            return Err(LabelTooLong(label.len()));
-        }
-        Ok(Self(label.into()))
+        Self::check(label).map(|()| Self(label.into()))
+    }
+
+    fn check(label: &str) -> Result<(), LabelTooLong> {
+        if label.len() > Self::MAX_LEN { Err(LabelTooLong(label.len())) } else { Ok(()) }
     }
 
     /// The label as text.
@@ -79,6 +80,7 @@ impl Display for Label {
 #[cfg(feature = "serde")]
 impl<'de> serde::Deserialize<'de> for Label {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(&Text::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        let label = Text::deserialize(deserializer)?;
+        Self::check(&label).map(|()| Self(label)).map_err(serde::de::Error::custom)
     }
 }

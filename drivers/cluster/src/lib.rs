@@ -27,6 +27,7 @@ mod roster;
 mod sessions;
 mod table;
 mod terms;
+mod text;
 mod time;
 mod window;
 

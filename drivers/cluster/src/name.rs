@@ -3,11 +3,7 @@
 use core::fmt::{self, Debug, Display};
 use core::str::FromStr;
 
-/// Immutable text. `SmolStr` shares long strings through an `Arc`, which needs atomics.
-#[cfg(target_has_atomic = "ptr")]
-pub(crate) type Text = smol_str::SmolStr;
-#[cfg(not(target_has_atomic = "ptr"))]
-pub(crate) type Text = alloc::boxed::Box<str>;
+use crate::text::Text;
 
 /// The name of a lock: any 1 to [`MAX_LEN`](Self::MAX_LEN) bytes of UTF-8.
 ///
@@ -33,11 +29,12 @@ impl Name {
     /// The most bytes in a name.
     pub const MAX_LEN: usize = 1024;
 
-    /// Makes a name. One of up to 23 bytes needs no allocation.
+    /// Makes a name.
     ///
     /// # Errors
     ///
     /// If it is empty or too long.
+    #[inline]
     pub fn new(name: &str) -> Result<Self, NameError> {
         Self::check(name)?;
         Ok(Self(Text::from(name)))
@@ -49,6 +46,7 @@ impl Name {
         &self.0
     }
 
+    #[inline]
     fn check(name: &str) -> Result<(), NameError> {
         match name.len() {
             0 => Err(NameError::Empty),
@@ -80,6 +78,7 @@ impl Debug for Name {
 
 #[cfg(feature = "serde")]
 impl<'de> serde::Deserialize<'de> for Name {
+    #[inline]
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let name = Text::deserialize(deserializer)?;
         Self::check(&name).map_err(serde::de::Error::custom)?;

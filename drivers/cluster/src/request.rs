@@ -84,12 +84,14 @@ pub struct Request {
 
 impl Request {
     /// A request that waits for its turn.
+    #[inline]
     pub fn new(mode: Mode) -> Self {
         Self { mode, ..Self::default() }
     }
 
     /// Sets what others see of the hold in a [`Holder`](crate::Holder).
     #[must_use]
+    #[inline]
     pub fn with_label(self, label: Label) -> Self {
         Self { label, ..self }
     }

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use mutex_core::{Digest, NodeId};
 
-use crate::name::Text;
+use crate::text::Text;
 use crate::quorum::Quorum;
 use crate::{Epoch, MAX_ROSTER, Members, RosterChangeError};
 

@@ -3,8 +3,8 @@
 use alloc::string::String;
 use core::time::Duration;
 
-use crate::name::Text;
 use crate::roster::Origin;
+use crate::text::Text;
 use crate::{Config, WIRE_VERSION};
 
 /// Keeps heartbeats small, whatever an algorithm calls itself.
@@ -47,7 +47,7 @@ impl Terms {
             lease: config.lease,
             drift_ppm: config.drift_ppm,
             locks: config.limits.locks as u64,
-            algorithm: algorithm.chars().take(MAX_ALGORITHM_CHARS).collect(),
+            algorithm: String::from_iter(algorithm.chars().take(MAX_ALGORITHM_CHARS)).as_str().into(),
             options,
         }
     }

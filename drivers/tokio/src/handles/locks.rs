@@ -218,12 +218,16 @@ impl Locks {
 
 /// What every mode shares.
 impl Locks {
-    pub(super) async fn take(&self, name: &str, mode: Mode) -> Result<Guard, Error> {
-        self.submit(name, Request::new(mode)).await
+    pub(super) fn take(&self, name: &str, mode: Mode) -> impl Future<Output = Result<Guard, Error>> {
+        self.submit(name, mode, Request::new)
+    }
+
+    fn take_if_free(&self, name: &str, mode: Mode) -> impl Future<Output = Result<Guard, Error>> {
+        self.submit(name, mode, |mode| Request::new(mode).without_waiting())
     }
 
     pub(super) async fn try_take(&self, name: &str, mode: Mode) -> Result<Option<Guard>, Error> {
-        match self.patiently(name, self.submit(name, Request::new(mode).without_waiting())).await {
+        match self.patiently(name, self.take_if_free(name, mode)).await {
             Err(Error::Refused { why: Refusal::Busy, .. }) => Ok(None),
             outcome => outcome.map(Some),
         }
@@ -237,7 +241,7 @@ impl Locks {
     ) -> Result<Guard, Error> {
         let (began, round_trip) = (Instant::now(), self.running().lease() / 10);
         if patience < round_trip && self.running().readiness().is_ok() {
-            match timeout(round_trip, self.submit(name, Request::new(mode).without_waiting())).await
+            match timeout(round_trip, self.take_if_free(name, mode)).await
             {
                 Ok(Err(Error::Refused { why: Refusal::Busy, .. })) | Err(_) => {}
                 Ok(outcome) => return outcome,
@@ -254,10 +258,15 @@ impl Locks {
         Err(Error::Timeout { name: name.to_owned(), waited: patience })
     }
 
-    async fn submit(&self, name: &str, request: Request) -> Result<Guard, Error> {
-        let question = || Question::Lock(request.clone().with_label(self.label.clone()));
+    async fn submit(
+        &self,
+        name: &str,
+        mode: Mode,
+        request: impl Fn(Mode) -> Request,
+    ) -> Result<Guard, Error> {
+        let question = || Question::Lock(request(mode).with_label(self.label.clone()));
         match Claim::answered(self.running(), name, question).await? {
-            (claim, Answer::Granted(fence)) => Ok(Guard::new(claim, fence, request.mode())),
+            (claim, Answer::Granted(fence)) => Ok(Guard::new(claim, fence, mode)),
             (_, Answer::Refused(why)) => Err(Error::Refused { name: name.to_owned(), why }),
             (_, Answer::Holders(_)) => unreachable!("a request is granted or refused"),
         }
