@@ -8,10 +8,6 @@ use crate::HomingTokenMessage::{self, Recall, Request, Token};
 
 type Cx<'a, const CAP: usize> = Context<'a, HomingTokenMessage<CAP>>;
 
-/// A node that asks alone this many times running borrows the token. Twice is often chance, and a
-/// wasted loan costs the next node a further message.
-const VISITS_FOR_A_LOAN: u8 = 3;
-
 /// Where the token is, as far as this node knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -22,6 +18,17 @@ enum Place {
     LentTo(NodeId),
 }
 
+/// At the home: the node that the token last left for, if nobody else has wanted it since.
+///
+/// The third time is a loan. Twice is often chance, and a wasted loan delays the next node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+enum Streak {
+    None,
+    Once(NodeId),
+    Twice(NodeId),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct HomingToken<const CAP: usize> {
@@ -29,9 +36,7 @@ pub(crate) struct HomingToken<const CAP: usize> {
     token: Place,
     /// Who is next: the requests at the home, and the route at any other node.
     queue: NodeQueue<CAP>,
-    /// At the home: the node that the token last left for, if nobody else has wanted it since, and how
-    /// many times running.
-    sole_user: Option<(NodeId, u8)>,
+    streak: Streak,
     /// At the home: the nodes that the token has left for. No rule reads it; it says whom to ask.
     itinerary: NodeSet<CAP>,
 }
@@ -39,7 +44,13 @@ pub(crate) struct HomingToken<const CAP: usize> {
 impl<const CAP: usize> HomingToken<CAP> {
     pub(crate) fn new(id: NodeId, home: NodeId) -> Self {
         let token = if id == home { Place::Here } else { Place::Away };
-        Self { home, token, queue: NodeQueue::new(), sole_user: None, itinerary: NodeSet::new() }
+        Self {
+            home,
+            token,
+            queue: NodeQueue::new(),
+            streak: Streak::None,
+            itinerary: NodeSet::new(),
+        }
     }
 
     fn on_request(&mut self, from: NodeId, cx: &mut Cx<CAP>) {
@@ -78,14 +89,15 @@ impl<const CAP: usize> HomingToken<CAP> {
 
     fn lend_or_route_home(&mut self, next: NodeId) {
         self.itinerary = self.queue.iter().chain([next]).collect();
-        let earlier = self.sole_user.take().filter(|&(node, _)| node == next);
-        let (is_alone, visits) = (self.queue.is_empty(), earlier.map_or(1, |(_, count)| count + 1));
-        if is_alone && visits == VISITS_FOR_A_LOAN {
-            self.token = Place::LentTo(next);
-        } else {
-            self.queue.push(self.home);
-            self.sole_user = is_alone.then_some((next, visits));
+        let streak = mem::replace(&mut self.streak, Streak::None);
+        if self.queue.is_empty() {
+            match streak {
+                Streak::Twice(node) if node == next => return self.token = Place::LentTo(next),
+                Streak::Once(node) if node == next => self.streak = Streak::Twice(next),
+                _ => self.streak = Streak::Once(next),
+            }
         }
+        self.queue.push(self.home);
     }
 
     fn is_home(&self, local: &Local) -> bool {
@@ -140,7 +152,7 @@ impl<const CAP: usize> Algorithm for HomingToken<CAP> {
     }
 
     fn release(&mut self, cx: &mut Cx<CAP>) {
-        self.sole_user = None;
+        self.streak = Streak::None;
         self.pass_token(cx);
     }
 
@@ -154,6 +166,7 @@ impl<const CAP: usize> Algorithm for HomingToken<CAP> {
 
     fn can_forget(&self, local: &Local) -> bool {
         let first_place = if self.is_home(local) { Place::Here } else { Place::Away };
+        // A streak that is forgotten only puts off a loan.
         self.token == first_place
     }
 
@@ -198,10 +211,12 @@ impl<const CAP: usize> Algorithm for HomingToken<CAP> {
 
     fn check_state(&self, local: &Local) -> Result<(), Flaw> {
         let borrower = if let Place::LentTo(node) = self.token { Some(node) } else { None };
-        let (sole_user, visits) = self.sole_user.unzip();
+        let sole_user = match self.streak {
+            Streak::None => None,
+            Streak::Once(node) | Streak::Twice(node) => Some(node),
+        };
         let mut named =
             self.queue.iter().chain(self.itinerary.iter()).chain(borrower).chain(sole_user);
-        Flaw::out_of_range_if(visits >= Some(VISITS_FOR_A_LOAN), "count of visits")?;
         Flaw::out_of_range_if(!local.is_member(self.home), "home")?;
         Flaw::out_of_range_if(named.any(|node| !local.is_peer(node)), "peer id")?;
         let is_wanted = !local.is_idle() || !self.queue.is_empty();

@@ -57,7 +57,7 @@ pub trait Algorithm: Clone + Debug + Eq + Hash {
         None
     }
 
-    /// Whether this idle node is in its first state: see [`Protocol::can_forget`](crate::Protocol::can_forget).
+    /// Whether this idle node can be dropped: see [`Protocol::can_forget`](crate::Protocol::can_forget).
     ///
     /// An algorithm that overrides it must accept a fence below the one it knows.
     fn can_forget(&self, _local: &Local) -> bool {

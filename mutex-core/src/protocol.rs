@@ -205,13 +205,14 @@ pub trait Protocol: Clone + Debug + Eq + Hash {
         None
     }
 
-    /// Whether this node is back in the state in which it was built, but for its fence.
+    /// Whether a newly built node could take this one's place, at no cost but its fence and some savings
+    /// in messages.
     ///
     /// A driver with many locks may then drop it, whatever is in flight, and build it again when it is
     /// next needed. Fences may repeat after that, so such a driver counts grants itself.
     ///
     /// An algorithm that ever says so promises two things. A new node says so. And at rest, some node can
-    /// bring all of them back to that state with a `Request` and a `Cancel`.
+    /// make all of them say so with a `Request` and a `Cancel`.
     fn can_forget(&self) -> bool {
         false
     }

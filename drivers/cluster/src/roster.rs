@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 
 use mutex_core::{Digest, NodeId};
 
-use crate::text::Text;
 use crate::quorum::Quorum;
+use crate::text::Text;
 use crate::{Epoch, MAX_ROSTER, Members, RosterChangeError};
 
 /// Keeps a roster that is sent to a peer within [`MAX_OVERHEAD`](crate::MAX_OVERHEAD).

@@ -47,7 +47,9 @@ impl Terms {
             lease: config.lease,
             drift_ppm: config.drift_ppm,
             locks: config.limits.locks as u64,
-            algorithm: String::from_iter(algorithm.chars().take(MAX_ALGORITHM_CHARS)).as_str().into(),
+            algorithm: String::from_iter(algorithm.chars().take(MAX_ALGORITHM_CHARS))
+                .as_str()
+                .into(),
             options,
         }
     }

@@ -46,6 +46,7 @@ fn refusals_name_their_cause() {
 #[test]
 fn a_borrower_cannot_ask_for_the_token() {
     let mut script = Script::new(2, Node::<32>::new);
-    let error = script.request(1).finish().request(1).finish().inject(1, 0, Request).unwrap_err();
+    (0..3).for_each(|_| _ = script.request(1).finish());
+    let error = script.inject(1, 0, Request).unwrap_err();
     assert_eq!(error.to_string(), "the request from node 1 is refused: the sender has the token");
 }

@@ -10,11 +10,11 @@ fn a_lone_entry_costs_three_messages_and_the_home_none() {
 }
 
 #[test]
-fn a_node_that_keeps_asking_alone_pays_nothing_from_its_third_entry() {
+fn a_node_that_keeps_asking_alone_pays_nothing_from_its_fourth_entry() {
     let mut script = Script::new(5, Node::<32>::new);
-    let totals = [(); 4].map(|()| script.request(3).finish().cluster().messages_sent());
-    assert_eq!(totals, [3, 5, 5, 5]);
-    assert_eq!(script.request(4).finish().cluster().messages_sent(), 5 + 4);
+    let totals = [(); 5].map(|()| script.request(3).finish().cluster().messages_sent());
+    assert_eq!(totals, [3, 6, 8, 8, 8]);
+    assert_eq!(script.request(4).finish().cluster().messages_sent(), 8 + 4);
 }
 
 #[test]

@@ -6,19 +6,20 @@ fn forgettable(script: &Script<Node>) -> [bool; 3] {
 }
 
 #[test]
-fn only_a_node_in_its_first_state_can_be_forgotten() {
+fn a_node_can_be_forgotten_unless_it_waits_or_the_token_is_out() {
     let mut script = Script::new(3, Node::<32>::new);
     assert_eq!(forgettable(&script), [true, true, true]);
     assert_eq!(forgettable(script.request(1)), [true, false, true]);
     assert_eq!(forgettable(script.settle()), [false, false, true]);
-    // The home remembers who came, so that it can lend.
-    assert_eq!(forgettable(script.finish()), [false, true, true]);
+    assert_eq!(forgettable(script.finish()), [true, true, true]);
+    assert_eq!(forgettable(script.request(1).finish()), [true, true, true]);
+    // The third visit is a loan.
     assert_eq!(forgettable(script.request(1).finish()), [false, false, true]);
 }
 
 #[test]
 fn a_cancelled_request_at_the_home_brings_every_node_to_its_first_state() {
-    for entries in 1..=2 {
+    for entries in 1..=3 {
         let mut script = Script::new(3, Node::<32>::new);
         (0..entries).for_each(|_| _ = script.request(1).finish());
         assert_eq!(forgettable(script.request(0).cancel(0).settle()), [true; 3]);

@@ -19,7 +19,7 @@ fn three_nodes_that_each_ask_twice_with_cancels_and_requeues() {
     let mut check = ModelCheck::new(3);
     (check.requests, check.cancels, check.requeues) = (2, 2, 2);
     check.sometimes = vec![RECALL, CANCELLED_GRANT];
-    insta::assert_snapshot!(states(&check), @"204690");
+    insta::assert_snapshot!(states(&check), @"212956");
 }
 
 #[test]
@@ -27,5 +27,5 @@ fn four_nodes_with_a_cancel_and_two_requeues() {
     let mut check = ModelCheck::new(4);
     (check.cancels, check.requeues) = (1, 2);
     check.sometimes = vec![RECALL, CANCELLED_GRANT];
-    insta::assert_snapshot!(states(&check), @"49266");
+    insta::assert_snapshot!(states(&check), @"52644");
 }

@@ -34,7 +34,7 @@ fn a_requeue_rides_home_on_the_route_and_goes_behind_the_requests_there() {
 #[test]
 fn a_recall_that_overtakes_the_loan_waits_for_one_entry() {
     let mut script = Script::new(3, Node::<32>::new);
-    script.request(1).finish().clear_transcript().request(1).deliver(1, 0);
+    script.request(1).finish().request(1).finish().clear_transcript().request(1).deliver(1, 0);
     script.request(2).deliver(2, 0).deliver_kind(0, 1, "recall").finish();
     assert_snapshot!(script, @"
     n1 requests -> request to n0
@@ -42,9 +42,9 @@ fn a_recall_that_overtakes_the_loan_waits_for_one_entry() {
     n2 requests -> request to n0
     n0 gets request from n2 -> recall to n1
     n1 gets recall from n0
-    n1 gets token from n0 -> enters with fence 2
+    n1 gets token from n0 -> enters with fence 3
     n1 releases -> token to n2
-    n2 gets token from n1 -> enters with fence 3
+    n2 gets token from n1 -> enters with fence 4
     n2 releases -> token to n0
     n0 gets token from n2
     ");

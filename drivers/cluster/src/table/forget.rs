@@ -15,7 +15,7 @@ use super::step::LockStep;
 use crate::Limits;
 use crate::links::Outbox;
 
-/// Looks for each new lock. One in its first state goes at the second look, so this shrinks the table.
+/// Looks for each new lock. One that can be dropped goes at the second look, so this shrinks the table.
 const LOOKS: usize = 3;
 /// The same when memory is short. A lock with shares and a lent token goes only at the sixth look.
 const LOOKS_WHEN_TIGHT: usize = 8;
@@ -109,19 +109,19 @@ impl<P: Protocol> LockStep<'_, '_, P> {
             self.lock.give_up_kept_share(self.node.id);
             if self.lock.has_shares() {
                 self.reclaim(false);
-            } else if !self.is_in_first_state() {
+            } else if !self.can_drop_machine() {
                 // The request that `can_forget` speaks of. It calls a lent token home.
                 self.ask_for_turn();
                 self.give_up_turn();
             }
         }
-        if self.lock.machine.is_some() && self.is_in_first_state() && !self.lock.has_shares() {
+        if self.lock.machine.is_some() && self.can_drop_machine() && !self.lock.has_shares() {
             self.view.budget.give_back(footprint::<P>(self.name.as_str().len()));
             self.view.forgotten.absorb(self.lock);
         }
     }
 
-    fn is_in_first_state(&self) -> bool {
+    fn can_drop_machine(&self) -> bool {
         self.lock.machine.as_ref().is_none_or(|machine| machine.can_forget())
     }
 }

@@ -14,13 +14,13 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio_util::bytes::BytesMut;
 use futures_util::{SinkExt, StreamExt};
 use mutex_cluster::{Greeting, Incarnation, Mismatch, Rights};
 use mutex_core::NodeId;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
+use tokio_util::bytes::BytesMut;
 use tokio_util::codec::{Framed, LengthDelimitedCodec, LengthDelimitedCodecError};
 
 use super::address::Address;

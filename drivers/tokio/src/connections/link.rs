@@ -58,7 +58,11 @@ struct Read {
 }
 
 impl Link {
-    pub fn new(greetings: Greetings, detach: bool, bytes_per_turn: usize) -> Result<Self, PeerError> {
+    pub fn new(
+        greetings: Greetings,
+        detach: bool,
+        bytes_per_turn: usize,
+    ) -> Result<Self, PeerError> {
         let FramedParts { io: mut channel, read_buf, .. } = greetings.into_parts();
         let detached = if detach { channel.socket().detach()? } else { None };
         // A copy, because thousands of links should not each keep the handshake's large buffer.

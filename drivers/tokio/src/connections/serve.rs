@@ -124,7 +124,8 @@ impl Connections {
         greetings: Greetings,
         rights: Rights,
     ) -> Result<Option<Session>, PeerError> {
-        let link = Arc::new(Link::new(greetings, self.setup.platform.allows_threads(), BYTES_PER_TURN)?);
+        let link =
+            Arc::new(Link::new(greetings, self.setup.platform.allows_threads(), BYTES_PER_TURN)?);
         let mut table = self.links.table();
         let has_room = !table.is_ending() && table.clients.len() < self.client_limit();
         Ok(has_room.then(|| Session { id: table.clients.insert(link.clone()), link, rights }))

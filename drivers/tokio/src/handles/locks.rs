@@ -218,7 +218,11 @@ impl Locks {
 
 /// What every mode shares.
 impl Locks {
-    pub(super) fn take(&self, name: &str, mode: Mode) -> impl Future<Output = Result<Guard, Error>> {
+    pub(super) fn take(
+        &self,
+        name: &str,
+        mode: Mode,
+    ) -> impl Future<Output = Result<Guard, Error>> {
         self.submit(name, mode, Request::new)
     }
 
@@ -241,8 +245,7 @@ impl Locks {
     ) -> Result<Guard, Error> {
         let (began, round_trip) = (Instant::now(), self.running().lease() / 10);
         if patience < round_trip && self.running().readiness().is_ok() {
-            match timeout(round_trip, self.take_if_free(name, mode)).await
-            {
+            match timeout(round_trip, self.take_if_free(name, mode)).await {
                 Ok(Err(Error::Refused { why: Refusal::Busy, .. })) | Err(_) => {}
                 Ok(outcome) => return outcome,
             }

@@ -5,8 +5,8 @@ use mutex_cluster::{
 };
 
 use super::effects::Effects;
-use crate::connections::Inbox;
 use super::engine::{Engine, Input, LockCall, Question, forward};
+use crate::connections::Inbox;
 use crate::error::PeerError;
 
 pub(super) struct ClientEngine {
@@ -40,7 +40,9 @@ impl Engine for ClientEngine {
         call: LockCall,
         effects: &mut Effects,
     ) -> Result<Ticket, Error> {
-        self.step(effects, |client, effects| forward!(call, client, now, name, effects.client_sink()))
+        self.step(effects, |client, effects| {
+            forward!(call, client, now, name, effects.client_sink())
+        })
     }
 
     fn receive(

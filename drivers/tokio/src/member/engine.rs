@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use mutex_cluster::{
-    Blocked, Client, Cluster, ConnectionId, Epoch, Error, Greeting, Holder, LeftOut,
-    LockStatus, Members, Name, Request, Rights, Roster, RosterChange, RosterChangeError, Ticket,
-    Time, View,
+    Blocked, Client, Cluster, ConnectionId, Epoch, Error, Greeting, Holder, LeftOut, LockStatus,
+    Members, Name, Request, Rights, Roster, RosterChange, RosterChangeError, Ticket, Time, View,
 };
 use mutex_core::{NodeId, Protocol};
 use serde::Serialize;

@@ -25,8 +25,8 @@ use mutex_core::{NodeId, Protocol};
 pub(crate) use requests::{Asked, Receipt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-pub(crate) use state::{Obstacle, State};
 use state::Wakeups;
+pub(crate) use state::{Obstacle, State};
 use tokio::sync::Notify;
 use tracing::Span;
 

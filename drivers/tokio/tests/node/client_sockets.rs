@@ -77,7 +77,7 @@ fn flood(address: &str) -> io::Result<()> {
     let mut frames = vec![frame(&opening.unwrap())];
     mutex_cluster::Client::new(Time(0), Incarnation(1)).connected(Time(0), NodeId(0), |output| {
         if let Output::Call { call, .. } = output {
-            frames.push(frame(&postcard::to_stdvec(&call).unwrap()));
+            frames.push(postcard::to_stdvec(&call).unwrap());
         }
     });
     let mut stream = TcpStream::connect(address).unwrap();
