@@ -167,12 +167,13 @@ fn a_saturated_hand_off_is_one_message_and_no_allocation() {
 #[test]
 fn locking_again_with_nobody_else_asking_needs_no_message_and_no_allocation() {
     let mut bench = three();
-    let (mut ticket, _) = bench.acquire(B, &lock());
+    let name = lock();
+    let (mut ticket, _) = bench.acquire(B, &name);
     let before = bench.delivered;
     let heap = allocation_counter::measure(|| {
         for _ in 0..1000 {
-            bench.release(B, &lock(), ticket).unwrap();
-            ticket = bench.acquire(B, &lock()).0;
+            bench.release(B, &name, ticket).unwrap();
+            ticket = bench.acquire(B, &name).0;
         }
     });
     assert_eq!((bench.delivered - before, heap.count_total), (0, 0));
