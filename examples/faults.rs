@@ -14,14 +14,14 @@ const SIZES: [u16; 4] = [3, 4, 5, 7];
 /// Fails at the first double hold, fence out of order or stuck lock.
 #[derive(Parser)]
 struct Arguments {
-    /// At least this many storms, spread evenly over the users, algorithms and sizes.
+    /// How many storms, spread evenly over the algorithms and sizes.
     #[arg(long, default_value_t = 1000)]
     storms: u32,
-    /// The first seed.
+    /// The first seed. A seed decides its storm's algorithm and size too.
     #[arg(long, default_value_t = 0)]
     seed: u32,
-    /// What users do amid the faults.
-    #[arg(long, value_delimiter = ',', default_value = "kinds,roster")]
+    /// What users do in each storm, besides taking plain locks.
+    #[arg(long, num_args = 0.., value_delimiter = ',', default_value = "kinds,clients,roster")]
     users: Vec<Users>,
 }
 
@@ -29,44 +29,49 @@ struct Arguments {
 enum Users {
     /// They take every kind of lock.
     Kinds,
-    /// They take plain locks, and change the roster.
+    /// They take locks through clients.
+    Clients,
+    /// They change the roster.
     Roster,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let runs = Algorithm::plain().count() * SIZES.len() * arguments.users.len();
-    let each = u64::from(arguments.storms).div_ceil(runs as u64);
-    let mut seed = u64::from(arguments.seed);
-    println!(
-        "users    algorithm            nodes  storms   faults    views    grants  lost holds  \
-         roster changes  recovery"
-    );
-    for (users, name) in
-        arguments.users.iter().flat_map(|u| Algorithm::plain().map(move |a| (u, a)))
-    {
-        for size in SIZES {
-            let algorithm = name.clone();
-            let storms = Storms::new(size, move |id, size| algorithm.node::<CAP>(id, size));
-            let (label, storms) = match users {
-                Users::Kinds => ("kinds", storms.with_every_kind()),
-                Users::Roster => ("roster", storms.with_roster_changes()),
-            };
-            let Totals { storms, faults, counts, slowest_recovery, .. } = storms
-                .run(seed..seed + each)
-                .with_context(|| format!("{label}: {name} at {size} nodes"))?;
-            seed += each;
-            println!(
-                "{label:8} {name:20} {size:5} {storms:7} {faults:8} {:8} {:9} {:11} {:15} {:7.2} L",
-                counts.views,
-                counts.grants,
-                counts.lost_holds,
-                counts.roster_changes,
-                slowest_recovery.as_secs_f64(),
-            );
-        }
+    let mut setups = Vec::new();
+    for (name, size) in Algorithm::plain().flat_map(|name| SIZES.map(|size| (name.clone(), size))) {
+        let label = format!("{name} at {size} nodes");
+        let plain = Storms::new(size, move |id, size| name.node::<CAP>(id, size));
+        let storms = arguments.users.iter().fold(plain, |storms, users| match users {
+            Users::Kinds => storms.with_every_kind(),
+            Users::Clients => storms.with_clients(),
+            Users::Roster => storms.with_roster_changes(),
+        });
+        setups.push((label, storms));
     }
-    let storms = seed - u64::from(arguments.seed);
+    let mut totals = Totals::default();
+    for seed in (u64::from(arguments.seed)..).take(arguments.storms as usize) {
+        let (label, storms) = &setups[(seed % setups.len() as u64) as usize];
+        totals += storms.run(seed..seed + 1).with_context(|| label.clone())?;
+    }
+    let Totals { storms, faults, counts, mixed, clients, slowest_recovery, .. } = totals;
+    for (what, count) in [
+        ("faults", faults),
+        ("views", counts.views),
+        ("changes of roster", counts.roster_changes),
+        ("plain grants", counts.grants),
+        ("lost plain holds", counts.lost_holds),
+        ("grants beside another hold", mixed.joint_grants),
+        ("tries", mixed.won_tries + mixed.busy_tries),
+        ("grants to clients", clients.grants),
+        ("moved holds of clients", clients.moved_holds),
+        ("reports of a twin", counts.twins),
+        ("twins stopped", counts.stopped_twins),
+        ("forgotten rosters learned again", counts.relearned_rosters),
+        ("disks given back", counts.returned_disks),
+    ] {
+        println!("{count:10} {what}");
+    }
+    println!("{:8.1} L slowest return to a full view", slowest_recovery.as_secs_f64());
     println!("{storms} storms: no double hold, no fence out of order, no stuck lock");
     Ok(())
 }

@@ -124,6 +124,7 @@ pub(super) enum Entry {
     Told(NodeId, Name, String),
     Store(NodeId, Epoch),
     Note(NodeId, Note),
+    Stopped(NodeId, &'static str),
 }
 
 impl Display for Entry {
@@ -138,6 +139,7 @@ impl Display for Entry {
             Self::Told(node, name, what) => write!(f, "  node {node}: of {name:?}, {what}"),
             Self::Store(node, epoch) => write!(f, "  node {node}: stores epoch {epoch}"),
             Self::Note(node, note) => write!(f, "  node {node}: {note}"),
+            Self::Stopped(node, why) => write!(f, "  node {node}: is stopped, as {why}"),
         }
     }
 }

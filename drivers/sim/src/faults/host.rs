@@ -65,6 +65,8 @@ pub(super) struct Host<P: Protocol> {
     pub wall_clock_error: i64,
     pub disk: Option<Stored>,
     pub backup: Option<Stored>,
+    /// What the disk had before it lost a change of roster, until the node has learned that again.
+    pub forgotten: Option<Stored>,
     pub write_time: Duration,
     pub process: Option<Process<P>>,
 }

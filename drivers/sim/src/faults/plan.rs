@@ -6,8 +6,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use mutex_cluster::{Epoch, Limits, MAX_ROSTER, Members, NodeId};
+use mutex_cluster::{Epoch, Limits, Members, NodeId};
 
+use super::world::Assumptions;
 use super::{Link, Setup, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +32,7 @@ enum Kind {
     Twin,
 }
 
-const KINDS: [Kind; 16] = [
+const KINDS: [Kind; 17] = [
     Kind::Crash,
     Kind::Leave,
     Kind::Wipe,
@@ -48,9 +49,10 @@ const KINDS: [Kind; 16] = [
     Kind::BrokenLink,
     Kind::Replay,
     Kind::Propose,
+    Kind::Twin,
 ];
 
-/// Twins are found only while the other nodes can talk, so nothing else silences those.
+/// In some storms nothing silences a twin's peers, and they alone must keep it from doing harm.
 const KINDS_WITH_TWINS: [Kind; 5] =
     [Kind::Twin, Kind::Twin, Kind::Drift, Kind::WallClock, Kind::Replay];
 
@@ -73,9 +75,10 @@ pub(super) struct FaultPlan {
     kinds: Vec<Kind>,
     /// The mean time between faults.
     spacing: Duration,
-    has_twin: bool,
-    /// How many machines faults can strike.
-    machines: u16,
+    has_lasting_twin: bool,
+    /// How many machines can have a seat in the roster.
+    pub machines: u16,
+    twin: Option<NodeId>,
 }
 
 impl FaultPlan {
@@ -98,31 +101,43 @@ impl FaultPlan {
             ..calm
         };
         let mut kinds: Vec<_> = (0..rng.usize(1..=8)).map(|_| pick(&mut rng, &KINDS)).collect();
-        if rng.u8(..16) == 0 && (3..MAX_ROSTER).contains(&size) {
+        if rng.u8(..16) == 0 {
             kinds = KINDS_WITH_TWINS.to_vec();
         }
         let spacing = calm.lease / 10 * pick(&mut rng, &[1, 3, 6, 15]);
-        Self { rng, setup, kinds, spacing, has_twin: false, machines: size }
+        Self { rng, setup, kinds, spacing, has_lasting_twin: false, machines: size, twin: None }
     }
 
-    /// Lets faults strike all of `machines`, and drops those that a changing roster does not survive: a
-    /// stored roster that goes back has no floor, and twins may be missed while their witnesses leave.
-    pub fn for_roster_changes(mut self, machines: Members) -> Self {
-        self.machines = machines.len() as u16;
-        for kind in &mut self.kinds {
-            if matches!(kind, Kind::WipeAll | Kind::Restore | Kind::Twin) {
-                *kind = Kind::Partition;
-            }
+    /// Keeps the last spare machine for twins. The others may join, if the roster changes.
+    pub fn with_spares(mut self, spares: Members, changes_roster: bool) -> Self {
+        self.twin = spares.iter().last();
+        if changes_roster && let Some(twin) = self.twin {
+            self.machines = twin.0;
         }
         self
+    }
+
+    pub fn assumptions(&self) -> Assumptions {
+        let forgets = |kind| matches!(kind, &Kind::WipeAll | &Kind::Restore | &Kind::Twin);
+        Assumptions {
+            twin: self.twin,
+            peers_can_talk: self.kinds == KINDS_WITH_TWINS,
+            may_forget_rosters: self.kinds.iter().any(forgets),
+        }
     }
 
     pub fn time_to_next_fault(&mut self) -> Duration {
         self.spacing * self.rng.u32(..200) / 100
     }
 
+    pub fn length_of(&mut self, fault: &Fault) -> Duration {
+        // A twin can do nothing until its first lease is over.
+        let is_twin = matches!(fault.start.first(), Some(Step::Twin { .. }));
+        self.length_of_fault() + self.setup.lease * u32::from(is_twin)
+    }
+
     /// Often close to a lease, where the races are.
-    pub fn length_of_fault(&mut self) -> Duration {
+    fn length_of_fault(&mut self) -> Duration {
         let hundredths = pick(&mut self.rng, &[(0, 20), (60, 120), (0, 300)]);
         self.setup.lease * self.rng.u32(hundredths.0..hundredths.1) / 100
     }
@@ -153,8 +168,11 @@ impl FaultPlan {
         let has_floor = epochs_keep_to_the_clock && !self.kinds.contains(&Kind::WallClock);
         let all = Members::all(self.machines);
         let (node, other) = (self.node(), self.node());
-        let side: Members = all.iter().filter(|_| self.rng.u8(..3) == 0).collect();
+        let linked = self.twin.map_or(all, |twin| all.with(twin));
+        let side: Members = linked.iter().filter(|_| self.rng.u8(..3) == 0).collect();
         let (side, link) = (side.with(node), self.bad_link());
+        // A twin's disk is as old as a backup, and a node without an epoch may learn from it.
+        let twin = self.twin.filter(|_| has_floor || !self.kinds.contains(&Kind::Wipe));
         let (one, two) = (Members::NONE.with(node), Members::NONE.with(other));
         let fault = |start, end| Fault { start: vec![start], end: vec![end] };
         let once = |step| Fault { start: vec![step], end: Vec::new() };
@@ -180,8 +198,8 @@ impl FaultPlan {
                 end: all.iter().map(Step::Resume).collect(),
             },
             Kind::StopClock => Fault {
-                start: vec![Step::StopClock(node), Step::Between(one, all, Link::Cut)],
-                end: vec![Step::Between(one, all, Link::Up), Step::Resume(node)],
+                start: vec![Step::StopClock(node), Step::Between(one, linked, Link::Cut)],
+                end: vec![Step::Between(one, linked, Link::Up), Step::Resume(node)],
             },
             Kind::Drift => once(self.drift(node)),
             Kind::WallClock => {
@@ -196,11 +214,12 @@ impl FaultPlan {
                 Step::SlowDisk(node, self.setup.write_time),
             ),
             Kind::Partition => fault(
-                Step::Between(side, all - side, link),
-                Step::Between(side, all - side, Link::Up),
+                Step::Between(side, linked - side, link),
+                Step::Between(side, linked - side, Link::Up),
             ),
             Kind::OneWayPartition => {
-                let (from, to) = pick(&mut self.rng, &[(side, all - side), (all - side, side)]);
+                let (from, to) =
+                    pick(&mut self.rng, &[(side, linked - side), (linked - side, side)]);
                 fault(Step::OneWay(from, to, link), Step::OneWay(from, to, Link::Up))
             }
             Kind::BrokenLink => Fault {
@@ -210,18 +229,25 @@ impl FaultPlan {
                 )(one, two, link)],
                 end: vec![Step::Between(one, two, Link::Up), Step::ReportLoss(node, other)],
             },
-            Kind::Twin if !self.has_twin => {
-                self.has_twin = true;
-                let on = NodeId(self.setup.size);
-                let redirect = Step::Redirect { nodes: side.with(other), id: node, to: on };
-                Fault { start: vec![Step::Twin { of: node, on }, redirect], end: Vec::new() }
-            }
-            Kind::Replay | Kind::Twin => once(Step::Replay(None)),
+            Kind::Twin => match twin.filter(|_| !self.has_lasting_twin) {
+                Some(on) => self.twin_fault(node, on, side.with(other)),
+                None => once(Step::Replay(None)),
+            },
+            Kind::Replay => once(Step::Replay(None)),
             Kind::Propose => Fault {
                 start: vec![self.proposal(node)],
                 end: vec![self.proposal(other), self.proposal(node)],
             },
         }
+    }
+
+    /// `nodes` find the twin in place of the node. If they can always talk, it lasts to the end.
+    fn twin_fault(&mut self, of: NodeId, on: NodeId, nodes: Members) -> Fault {
+        let redirect = |to| Step::Redirect { nodes, id: of, to };
+        self.has_lasting_twin = self.assumptions().peers_can_talk;
+        let end =
+            if self.has_lasting_twin { Vec::new() } else { vec![Step::Crash(on), redirect(of)] };
+        Fault { start: vec![Step::Twin { of, on }, redirect(on)], end }
     }
 
     fn proposal(&mut self, proposer: NodeId) -> Step {

@@ -1,6 +1,6 @@
 //! Seeded runs: users and faults at random, then healing, then a demand for progress.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -64,14 +64,13 @@ impl<P: Protocol> Storms<P> {
     /// Adds users of tries, shared holds, permits, watches and revocation, and judges what they are told.
     #[must_use]
     pub fn with_every_kind(self) -> Self {
-        Self { is_mixed: true, changes_roster: false, ..self }
+        Self { is_mixed: true, ..self }
     }
 
-    /// Adds and removes nodes amid the faults, often two at once. It takes the place of
-    /// [`with_every_kind`](Self::with_every_kind), whose judge knows a machine by its id.
+    /// Adds and removes nodes amid the faults, often two at once.
     #[must_use]
     pub fn with_roster_changes(self) -> Self {
-        Self { changes_roster: true, is_mixed: false, ..self }
+        Self { changes_roster: true, ..self }
     }
 
     /// Adds clients, which crash, freeze and lose their connections, and judges what they are told.
@@ -88,11 +87,10 @@ impl<P: Protocol> Storms<P> {
     pub fn run(&self, seeds: Range<u64>) -> Result<Totals, Failure> {
         let mut totals = Totals::default();
         for seed in seeds {
-            let mut plan = FaultPlan::new(self.size, seed);
+            let plan = FaultPlan::new(self.size, seed);
             let mut world = World::sharing(plan.setup, self.make.clone())?;
-            if self.changes_roster {
-                plan = plan.for_roster_changes(world.machines());
-            }
+            let plan = plan.with_spares(world.spare(), self.changes_roster);
+            world.keep_to(plan.assumptions());
             let clients =
                 self.has_clients.then(|| ClientWorkload::new(seed, &mut world)).transpose()?;
             let mixed = self.is_mixed.then(|| Workload::new(seed));
@@ -104,10 +102,7 @@ impl<P: Protocol> Storms<P> {
                 changes_roster: self.changes_roster,
                 rng: Rng::with_seed(seed.rotate_left(32)),
             };
-            totals.faults += storm.inject_faults()?;
-            totals.slowest_recovery = totals.slowest_recovery.max(storm.heal()?);
-            storm.serve_everyone()?;
-            totals.add(&storm.world);
+            totals += storm.run()?;
         }
         Ok(totals)
     }
@@ -118,22 +113,17 @@ impl Totals {
     pub fn hits(&self) -> impl Iterator<Item = (&'static str, u64)> {
         TARGETS.into_iter().zip(self.hits)
     }
+}
 
-    fn add<P: Protocol>(&mut self, world: &World<P>) {
-        let counts = world.counts();
-        self.hits.iter_mut().zip(TARGETS).for_each(|(hits, kind)| *hits += world.hits(kind));
-        self.counts.probations += counts.probations;
-        self.counts.missed_views += counts.missed_views;
-        self.counts.roster_changes += counts.roster_changes;
-        self.counts.twins += counts.twins;
-        self.clients += world.client_counts();
-        self.mixed += world.mixed_counts();
-        self.storms += 1;
-        self.counts.grants += counts.grants;
-        self.counts.lost_holds += counts.lost_holds;
-        self.counts.views += counts.views;
-        self.counts.algorithm_messages += counts.algorithm_messages;
-        self.counts.upkeep_messages += counts.upkeep_messages;
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.storms += other.storms;
+        self.faults += other.faults;
+        self.counts += other.counts;
+        self.mixed += other.mixed;
+        self.clients += other.clients;
+        self.slowest_recovery = self.slowest_recovery.max(other.slowest_recovery);
+        self.hits.iter_mut().zip(other.hits).for_each(|(hits, more)| *hits += more);
     }
 }
 
@@ -153,6 +143,20 @@ struct Storm<P: Protocol> {
 }
 
 impl<P: Protocol> Storm<P> {
+    fn run(&mut self) -> Result<Totals, Failure> {
+        let (faults, slowest_recovery) = (self.inject_faults()?, self.heal()?);
+        self.serve_everyone()?;
+        Ok(Totals {
+            storms: 1,
+            faults,
+            counts: self.world.counts(),
+            mixed: self.world.mixed_counts(),
+            clients: self.world.client_counts(),
+            slowest_recovery,
+            hits: TARGETS.map(|kind| self.world.hits(kind)),
+        })
+    }
+
     /// Returns how many faults there were.
     fn inject_faults(&mut self) -> Result<u64, Failure> {
         let Setup { lease, .. } = self.plan.setup;
@@ -180,8 +184,8 @@ impl<P: Protocol> Storm<P> {
             }
             if now >= next_fault {
                 let fault = self.plan.fault(self.blank(), self.world.keeps_to_the_clock());
+                let ends = now + self.plan.length_of(&fault);
                 fault.start.into_iter().try_for_each(|step| self.world.step(step))?;
-                let ends = now + self.plan.length_of_fault();
                 endings.extend(fault.end.into_iter().map(|step| (ends, step)));
                 next_fault = now + self.plan.time_to_next_fault();
                 faults += 1;
@@ -202,8 +206,7 @@ impl<P: Protocol> Storm<P> {
     }
 
     fn change_roster(&mut self) -> Result<(), Failure> {
-        let machines = self.world.machines().len() as u16;
-        let mut machine = || NodeId(self.rng.u16(..machines));
+        let mut machine = || NodeId(self.rng.u16(..self.plan.machines));
         let (joiner, requests) = (machine(), [(machine(), machine()), (machine(), machine())]);
         if self.world.can_join(joiner) && self.rng.u8(..4) == 0 {
             self.world.step(Step::Join(joiner))?;
@@ -219,8 +222,7 @@ impl<P: Protocol> Storm<P> {
     }
 
     fn use_locks(&mut self) -> Result<(), Failure> {
-        let running = self.world.machines().iter().filter(|&node| self.world.node(node).is_some());
-        let nodes: Vec<_> = (self.world.roster() | running.collect()).iter().collect();
+        let nodes = self.world.machines_in_use();
         let node = pick(&mut self.rng, &nodes);
         let locks = locks();
         let (lock, _) = &locks[self.rng.usize(..locks.len())];
@@ -248,12 +250,13 @@ impl<P: Protocol> Storm<P> {
         for node in all.iter() {
             self.world.step(Step::Redirect { nodes: all, id: node, to: node })?;
             self.world.step(match self.world.node(node) {
-                _ if !self.changes_roster && self.world.spare().contains(node) => Step::Crash(node),
+                _ if node.0 >= self.plan.machines => Step::Crash(node),
                 Some(_) => Step::Resume(node),
                 None => Step::Restart(node),
             })?;
             self.world.step(Step::SlowDisk(node, setup.write_time))?;
         }
+        self.world.recover_forgotten_roster()?;
         // Requests for changes may still be about, and each one made can call for another.
         let requests_end = began + setup.lease * if self.changes_roster { 3 } else { 0 };
         let patience = setup.lease * PATIENCE_LEASES * (1 + u32::from(self.changes_roster));

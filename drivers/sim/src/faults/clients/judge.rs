@@ -43,7 +43,7 @@ pub(in crate::faults) struct ClientJudge {
     locks: BTreeMap<Name, Record>,
     leases: BTreeMap<u16, Time>,
     pub last_refusal: BTreeMap<u16, Refusal>,
-    /// Once an assumption of the cluster is broken, only progress is judged.
+    /// While an assumption of the cluster is broken, only progress is judged.
     pub is_lenient: bool,
     pub counts: ClientCounts,
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use mutex_cluster::{Fence, Label, Mode, Name, NodeId, Refusal, Request, Ticket, Time};
+use mutex_cluster::{Fence, Label, Members, Mode, Name, NodeId, Refusal, Request, Ticket, Time};
 
 use super::MixedCounts;
 use crate::faults::Breach;
@@ -47,7 +47,9 @@ pub(in crate::faults) enum State {
 
 #[derive(Clone, Debug)]
 struct Claim {
+    /// The machine, and the id by which its peers know it.
     node: NodeId,
+    id: NodeId,
     ticket: Ticket,
     question: Question,
     state: State,
@@ -84,7 +86,7 @@ impl Claim {
 
     fn sighting(&self) -> Option<Sighting> {
         let (fence, label) = (self.grant?.fence, self.request()?.label().clone());
-        Some(Sighting { node: self.node, ticket: self.ticket.number(), fence, label })
+        Some(Sighting { node: self.id, ticket: self.ticket.number(), fence, label })
     }
 
     fn stop_work(&mut self) {
@@ -96,8 +98,10 @@ impl Claim {
 pub(in crate::faults) struct MixedJudge {
     locks: BTreeMap<Name, Vec<Claim>>,
     leases: BTreeMap<NodeId, Time>,
+    /// The nodes that have said why their lease must end early.
+    may_end_early: Members,
     moment: u64,
-    /// Once an assumption of the cluster is broken, only progress is judged.
+    /// While an assumption of the cluster is broken, only progress is judged.
     pub is_lenient: bool,
     pub counts: MixedCounts,
 }
@@ -124,14 +128,29 @@ impl MixedJudge {
         watches.find(|watch| !watch.seen.as_ref().is_some_and(is_true)).map(|watch| watch.node)
     }
 
-    pub fn asked(&mut self, node: NodeId, name: &Name, ticket: Ticket, question: Question) {
+    pub fn asked(
+        &mut self,
+        (node, id): (NodeId, NodeId),
+        name: &Name,
+        ticket: Ticket,
+        question: Question,
+    ) {
         let state = match &question {
             Question::Request(request) if !request.is_try() => State::Waiting,
             _ => State::Asking,
         };
         let asked = self.tick();
-        let claim =
-            Claim { node, ticket, question, state, asked, ended: None, grant: None, seen: None };
+        let claim = Claim {
+            node,
+            id,
+            ticket,
+            question,
+            state,
+            asked,
+            ended: None,
+            grant: None,
+            seen: None,
+        };
         self.locks.entry(name.clone()).or_default().push(claim);
     }
 
@@ -168,7 +187,13 @@ impl MixedJudge {
 
 /// What nodes say.
 impl MixedJudge {
+    /// The node was removed, or has found an assumption broken. Work under its holds may still go on.
+    pub fn gave_cause(&mut self, node: NodeId) {
+        self.may_end_early = self.may_end_early.with(node);
+    }
+
     pub fn leased(&mut self, node: NodeId, until: Time) {
+        self.may_end_early = self.may_end_early.without(node);
         self.leases.insert(node, until);
         let extended = self.open_on(node).filter(|claim| claim.state != State::Revoked);
         let at_work =
@@ -234,7 +259,7 @@ impl MixedJudge {
         let others = Vec::from_iter(others);
         if let Refusal::Mismatch { asked, held, node: holder } = why {
             let is_named = |&(other, began): &(&Claim, Mode)| {
-                other.node == holder && other.grant.is_some() && limit(began) == limit(held)
+                other.id == holder && other.grant.is_some() && limit(began) == limit(held)
             };
             let is_true =
                 asked == mode && limit(held) != limit(mode) && others.iter().any(is_named);
@@ -280,8 +305,9 @@ impl MixedJudge {
         ticket: Ticket,
         clocks: Clocks,
     ) -> Result<(), Breach> {
+        let has_cause = self.may_end_early.contains(node);
         let claim = self.close(node, name, ticket)?;
-        let was_due = claim.grant.is_some() && !claim.is_at_work(clocks);
+        let was_due = claim.grant.is_some() && (has_cause || !claim.is_at_work(clocks));
         self.require(was_due, node, name, "ended a hold before its deadline")
     }
 

@@ -36,7 +36,7 @@ impl Trial {
 
     fn ask(&mut self, node: NodeId, question: Question) -> Ticket {
         let ticket = self.issuer.request(Time(0), &name(), drop).unwrap();
-        self.judge.asked(node, &name(), ticket, question);
+        self.judge.asked((node, node), &name(), ticket, question);
         ticket
     }
 

@@ -38,13 +38,14 @@ impl Workload {
     }
 
     pub fn take_turn<P: Protocol>(&mut self, world: &mut World<P>) -> Result<(), Failure> {
+        let nodes = world.machines_in_use();
         for _ in 0..USES_PER_TURN {
             let among = if self.rng.u8(..3) == 0 { self.locks.len() } else { 3 };
             let (name, modes) = self.locks[self.rng.usize(..among)].clone();
             let tickets = Vec::from_iter(world.mixed().open(&name));
             // Half the time a node that has a ticket, so that holds end and the lock falls idle.
             let busy = self.rng.choice(&tickets).filter(|_| self.rng.bool()).map(|open| open.0);
-            let node = busy.unwrap_or(NodeId(self.rng.u16(..world.roster().len() as u16)));
+            let node = busy.unwrap_or(pick(&mut self.rng, &nodes));
             let own = tickets.iter().filter(|open| open.0 == node).count();
             let action = if own > self.rng.usize(..=self.crowd) && self.rng.u8(..4) > 0 {
                 Use::End(self.rng.usize(..own))
@@ -53,12 +54,16 @@ impl Workload {
             };
             world.step(Step::Use(node, name, action))?;
         }
-        self.touch_a_new_name(world)
+        let node = pick(&mut self.rng, &nodes);
+        self.touch_a_new_name(world, node)
     }
 
     /// Nodes look for locks to forget only when they meet a new one.
-    fn touch_a_new_name<P: Protocol>(&mut self, world: &mut World<P>) -> Result<(), Failure> {
-        let node = NodeId(self.rng.u16(..world.roster().len() as u16));
+    fn touch_a_new_name<P: Protocol>(
+        &mut self,
+        world: &mut World<P>,
+        node: NodeId,
+    ) -> Result<(), Failure> {
         let name = Name::new(&format!("once {}", self.rng.u8(..64))).expect("a short name");
         world.step(Step::Use(node, name.clone(), Use::Submit(Request::default())))?;
         world.step(Step::Use(node, name, Use::End(0)))
@@ -85,7 +90,15 @@ impl Workload {
         world: &mut World<P>,
         patience: Duration,
     ) -> Result<(), Failure> {
+        let roster = world.roster();
+        let removed = |world: &World<P>, name| {
+            world.mixed().open(name).map(|open| open.0).find(|&node| !roster.contains(node))
+        };
         for (name, _) in &self.locks {
+            // Nothing is owed to the users of a removed node.
+            while let Some(node) = removed(world, name) {
+                world.step(Step::Use(node, name.clone(), Use::End(0)))?;
+            }
             let fault = "kept a try or a question waiting, or a revoked hold alive";
             expect_none(world, name, patience, fault, |state| {
                 matches!(state, State::Asking | State::Revoked)

@@ -83,6 +83,12 @@ impl ClientProcess {
     pub fn new(client: Client, rights: Rights) -> Self {
         Self { client, is_paused: false, rights, links: BTreeMap::new(), dials: BTreeMap::new() }
     }
+
+    fn deals_with(&self, member: NodeId) -> bool {
+        self.client.wanted().contains(member)
+            || self.links.contains_key(&member)
+            || self.dials.contains_key(&member)
+    }
 }
 
 fn take_due<T>(stream: &mut Option<Stream<T>>, now: Duration) -> Option<Option<T>> {
@@ -212,6 +218,9 @@ impl<P: Protocol> World<P> {
 
     /// Dials the member or hangs up, as the client wants.
     fn keep_link(&mut self, client: u16, member: NodeId) -> Result<(), Breach> {
+        if !self.clients.host(client).awake().is_some_and(|process| process.deals_with(member)) {
+            return Ok(());
+        }
         let (now, seat) = (self.now, self.latest_roster().seat(member).and_then(machine_of));
         let answering = seat.filter(|machine| {
             let host = &mut self.hosts[machine.index()];
@@ -308,9 +317,9 @@ impl<P: Protocol> World<P> {
 
     fn on_client_output(&mut self, client: u16, output: ClientOutput) -> Result<(), Breach> {
         let (member, due) = (self.client(client).and_then(Client::member), self.arrival_time());
+        self.clients.judge.is_lenient = self.is_lenient();
         let Clients { hosts, judge, .. } = &mut self.clients;
         let clocks = |client| hosts[&client].clock.read(self.now);
-        judge.is_lenient = self.may_report_errors;
         if !matches!(output, Output::Call { .. } | Output::Lease { .. } | Output::Holders { .. }) {
             self.log.push(self.now, Entry::Client(client, format!("on {member:?}: {output:?}")));
         }

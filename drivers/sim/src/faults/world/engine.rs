@@ -56,9 +56,8 @@ impl<P: Protocol> World<P> {
     }
 
     pub(super) fn stop(&mut self, node: NodeId) {
-        let host = &mut self.hosts[node.index()];
-        host.clock.set_stopped(self.now, false);
-        let write = host.process.take().and_then(|process| process.write);
+        self.run_clock(node);
+        let write = self.hosts[node.index()].process.take().and_then(|process| process.write);
         if let Some((stored, _)) = write.filter(|_| self.rng.bool()) {
             self.write(node, stored);
         }
@@ -68,6 +67,7 @@ impl<P: Protocol> World<P> {
     }
 
     fn write(&mut self, node: NodeId, stored: Stored) {
+        self.note_relearning(node, &stored.roster);
         let host = &mut self.hosts[node.index()];
         let epoch = host.disk.insert(stored).epoch;
         self.ever_stored[host.id.index()] = epoch.max(self.ever_stored[host.id.index()]);
@@ -189,7 +189,7 @@ impl<P: Protocol> World<P> {
             require(deadline > clock.read(self.now), node, "left a deadline that has passed")?;
             self.plan(clock.when(deadline), Event::Alarm(node));
         }
-        Ok(())
+        self.keep_assumptions(node)
     }
 
     fn on_output(&mut self, node: NodeId, output: Output<P::Message>) -> Result<(), Breach> {

@@ -1,6 +1,6 @@
 //! What each [`Use`] does, and which outputs go to the judge of such locks.
 
-use mutex_cluster::{Error, Holder, Mode, Name, NodeId, Output, Ticket};
+use mutex_cluster::{Error, Holder, Mode, Name, NodeId, Note, Output, Ticket};
 use mutex_core::Protocol;
 
 use super::World;
@@ -92,7 +92,7 @@ impl<P: Protocol> World<P> {
         });
         if let Some(ticket) = accepted(node, result)? {
             old.map_or(Ok(()), |old| self.mixed.ended(node, name, old))?;
-            self.mixed.asked(node, name, ticket, question);
+            self.mixed.asked((node, self.hosts[node.index()].id), name, ticket, question);
         }
         Ok(())
     }
@@ -103,9 +103,9 @@ impl<P: Protocol> World<P> {
         node: NodeId,
         output: &Output<P::Message>,
     ) -> Result<bool, Breach> {
+        self.mixed.is_lenient = self.is_lenient();
         let clocks: Clocks = &|node| self.hosts[node.index()].clock.read(self.now);
         let judge = &mut self.mixed;
-        judge.is_lenient = self.may_report_errors;
         let mut log = |name: &Name, what: String| {
             self.log.push(self.now, Entry::Told(node, name.clone(), what))
         };
@@ -133,6 +133,10 @@ impl<P: Protocol> World<P> {
             }
             Output::Lease { until } => {
                 judge.leased(node, until);
+                return Ok(false);
+            }
+            Output::Note(ref note) if note.is_error() || *note == Note::Removed => {
+                judge.gave_cause(node);
                 return Ok(false);
             }
             _ => return Ok(false),

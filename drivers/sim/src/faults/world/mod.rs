@@ -1,5 +1,6 @@
 //! A cluster in simulated time.
 
+mod assumptions;
 mod clients;
 mod connections;
 mod engine;
@@ -18,6 +19,7 @@ use mutex_cluster::{
 };
 use mutex_core::{ConfigError, Protocol};
 
+pub(super) use self::assumptions::Assumptions;
 use self::connections::Clients;
 use self::engine::Event;
 use self::rosters::{first_roster, machine_of};
@@ -29,7 +31,7 @@ use super::network::Network;
 use super::{Breach, Failure};
 
 /// Machines beyond the roster, for twins and larger rosters.
-const SPARES: u16 = 2;
+const SPARES: u16 = 3;
 
 /// The fixed conditions of a [`World`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +87,29 @@ pub struct Counts {
     pub twins: u64,
     /// Generations of the roster after the first. Adding a node takes two.
     pub roster_changes: u64,
+    /// Times that a node whose disk had lost a change of roster learned it again from a peer.
+    pub relearned_rosters: u64,
+    /// Times that a storm had to give such a node its disk back, because no peer had told it.
+    pub returned_disks: u64,
+    /// Twins that a storm had to stop, because no peer had found them.
+    pub stopped_twins: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.grants += other.grants;
+        self.lost_holds += other.lost_holds;
+        self.views += other.views;
+        self.algorithm_messages += other.algorithm_messages;
+        self.upkeep_messages += other.upkeep_messages;
+        self.probations += other.probations;
+        self.missed_views += other.missed_views;
+        self.twins += other.twins;
+        self.roster_changes += other.roster_changes;
+        self.relearned_rosters += other.relearned_rosters;
+        self.returned_disks += other.returned_disks;
+        self.stopped_twins += other.stopped_twins;
+    }
 }
 
 pub(super) type Make<P> = Rc<dyn Fn(NodeId, u16) -> Result<P, ConfigError>>;
@@ -127,6 +152,10 @@ pub struct World<P: Protocol> {
     ever_stored: Vec<Epoch>,
     /// Whether a step has broken an assumption, so that nodes may rightly report an error.
     may_report_errors: bool,
+    assumptions: Assumptions,
+    stopped_clocks: Members,
+    /// Until then, what a node said after its clock had stopped may still be in use.
+    lenient_until: Duration,
     has_two_rosters: bool,
     has_roster_changes: bool,
     /// Each generation that a node has had, in order.
@@ -158,6 +187,7 @@ impl<P: Protocol> World<P> {
             finds: (0..machines).map(NodeId).collect(),
             wall_clock_error: 0,
             backup: None,
+            forgotten: None,
             clock: Clock::starting_at(Time(rng.u64(..1 << 50))),
             disk: setup.stored.map(|epoch| Stored { epoch, roster: roster.clone() }),
             write_time: setup.write_time,
@@ -180,6 +210,9 @@ impl<P: Protocol> World<P> {
             latest_view: Epoch::ZERO,
             ever_stored: vec![Epoch::ZERO; machines.into()],
             may_report_errors: false,
+            assumptions: Assumptions::default(),
+            stopped_clocks: Members::NONE,
+            lenient_until: Duration::ZERO,
             has_two_rosters: false,
             has_roster_changes: false,
             rosters: vec![roster],
@@ -223,7 +256,7 @@ impl<P: Protocol> World<P> {
         self.now
     }
 
-    /// The two machines after the first roster's, or fewer if that makes more than 64. They run nothing
+    /// The three machines after the first roster's, or fewer if that makes more than 64. They run nothing
     /// until a step starts them.
     pub fn spare(&self) -> Members {
         self.machines() - Members::all(self.setup.size)
@@ -231,6 +264,12 @@ impl<P: Protocol> World<P> {
 
     pub(super) fn machines(&self) -> Members {
         Members::all(self.hosts.len() as u16)
+    }
+
+    /// The machines that have users: those of the roster, and any other that runs.
+    pub(super) fn machines_in_use(&self) -> Vec<NodeId> {
+        let running = self.machines().iter().filter(|&node| self.node(node).is_some());
+        (self.roster() | running.collect()).iter().collect()
     }
 
     /// A node, if its process exists.
@@ -295,6 +334,11 @@ impl<P: Protocol> World<P> {
     /// Whether no epoch so far is above the floor that a true wall clock gives.
     pub(super) fn keeps_to_the_clock(&self) -> bool {
         self.ever_stored.iter().all(|&epoch| epoch <= Epoch::floor(wall_clock(self.now, 0)))
+    }
+
+    /// Whether an assumption is broken for now, so that only plain locks and progress can be judged.
+    fn is_lenient(&self) -> bool {
+        self.has_two_rosters || !self.stopped_clocks.is_empty() || self.now < self.lenient_until
     }
 
     pub(super) fn failure(&self, breach: Breach) -> Failure {

@@ -75,7 +75,7 @@ impl<P: Protocol> World<P> {
         let Some((id, roster)) = self.invitation(machine) else { return Ok(()) };
         self.replace_disk(machine, None);
         let host = &mut self.hosts[machine.index()];
-        (host.id, host.configured) = (id, roster);
+        (host.id, host.configured, host.backup, host.forgotten) = (id, roster, None, None);
         self.start(machine)
     }
 

@@ -45,15 +45,8 @@ impl<P: Protocol> World<P> {
                 self.carry_out(node)?;
                 self.stop(node);
             }
-            Step::Restart(node) => {
-                self.stop(node);
-                // A spare machine that has not joined has nothing to start.
-                let host = &self.hosts[node.index()];
-                if host.configured.seat(host.id).is_some() {
-                    self.start(node)?;
-                }
-            }
-            Step::Wipe(node) => self.replace_disk(node, None),
+            Step::Restart(node) => self.restart(node)?,
+            Step::Wipe(node) => self.lose_disk(node, None),
             Step::Backup(node) => {
                 let host = &mut self.hosts[node.index()];
                 host.backup = host.disk.clone();
@@ -61,12 +54,12 @@ impl<P: Protocol> World<P> {
             Step::RestoreBackup(node) => {
                 let Host { backup, configured, .. } = &self.hosts[node.index()];
                 let first = Stored { epoch: Epoch::ZERO, roster: configured.clone() };
-                self.replace_disk(node, backup.clone().or(Some(first)));
+                self.lose_disk(node, backup.clone().or(Some(first)));
             }
             Step::Pause(node) => self.set_paused(node, true),
             Step::StopClock(node) => self.stop_clock(node),
             Step::Resume(node) => {
-                self.hosts[node.index()].clock.set_stopped(self.now, false);
+                self.run_clock(node);
                 self.set_paused(node, false);
             }
             Step::Drift(node, ppm) => {
@@ -80,9 +73,12 @@ impl<P: Protocol> World<P> {
             Step::SlowDisk(node, time) => self.set_write_time(node, time),
             Step::Twin { of, on } => {
                 self.may_report_errors = true;
-                self.replace_disk(on, self.hosts[of.index()].disk.clone());
-                self.hosts[on.index()].id = of;
-                self.start(on)?;
+                let Host { id, configured, disk, .. } = &self.hosts[of.index()];
+                let (id, configured) = (*id, configured.clone());
+                self.replace_disk(on, disk.clone());
+                let twin = &mut self.hosts[on.index()];
+                (twin.id, twin.configured) = (id, configured);
+                self.restart(on)?;
             }
             Step::Redirect { nodes, id, to } => {
                 for node in (nodes & self.machines()).iter() {
@@ -121,6 +117,13 @@ impl<P: Protocol> World<P> {
             }
         }
         Ok(())
+    }
+
+    fn restart(&mut self, node: NodeId) -> Result<(), Breach> {
+        self.stop(node);
+        // A spare machine that has not joined has nothing to start.
+        let host = &self.hosts[node.index()];
+        if host.configured.seat(host.id).is_some() { self.start(node) } else { Ok(()) }
     }
 
     fn request(&mut self, node: NodeId, name: &Name, old: Option<Ticket>) -> Result<(), Breach> {
@@ -180,7 +183,17 @@ impl<P: Protocol> World<P> {
             self.may_report_errors = true;
             self.judge.excuse(node, self.clock(node) + self.setup.lease);
             self.hosts[node.index()].clock.set_stopped(self.now, true);
+            self.stopped_clocks = self.stopped_clocks.with(node);
             self.set_paused(node, true);
+        }
+    }
+
+    pub(super) fn run_clock(&mut self, node: NodeId) {
+        if self.stopped_clocks.contains(node) {
+            self.stopped_clocks = self.stopped_clocks.without(node);
+            self.hosts[node.index()].clock.set_stopped(self.now, false);
+            // The node's old lease has to run out, and then those that it gave to clients.
+            self.lenient_until = self.now + 2 * self.setup.lease;
         }
     }
 
