@@ -1,9 +1,13 @@
 //! Membership alone: no locks and no algorithm.
 
+mod changes;
 mod conflicts;
 mod health;
+mod heartbeats;
 mod messages;
+mod other_rosters;
 mod peers;
+mod policy;
 mod promises;
 mod rosters;
 mod samples;

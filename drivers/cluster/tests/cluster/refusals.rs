@@ -100,6 +100,27 @@ fn a_second_process_with_the_same_id_is_named_and_disturbs_nothing() {
     bench.release(B, &lock(), ticket).unwrap();
 }
 
+/// Two proposals may have one epoch, and a restarted node may have promised the other.
+#[test]
+fn a_report_from_another_process_than_the_member_is_ignored() {
+    let [mut bench, other] = [1, 99].map(|incarnation| {
+        let mut bench = Bench::cold(3, Limits::default(), Primary::new);
+        bench.nodes[1] = Cluster::new(Config::new(B, 3), boot(incarnation), Primary::new).unwrap();
+        bench.beats(16);
+        bench.divert = |&(from, to, _)| (from, to) == (B, C);
+        bench.change_view();
+        bench
+    });
+    assert_eq!(bench.epoch(), other.epoch());
+    let is_report = |packet: &Packet<Primary>| !packet.2.kind().starts_with("heartbeat");
+    let reports = Vec::from_iter(other.diverted.into_iter().filter(is_report));
+    assert!(!reports.is_empty());
+    reports.into_iter().for_each(|packet| bench.deliver(packet));
+    assert_eq!(bench.nodes[2].readiness(), Err(Blocked::ChangingView));
+    bench.undivert();
+    assert_eq!(bench.nodes[2].readiness(), Ok(()));
+}
+
 #[test]
 fn messages_from_no_peer_are_refused() {
     let mut bench = Bench::ready(3, Limits::default(), Token::new);

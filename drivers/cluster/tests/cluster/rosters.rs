@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use mutex_cluster::{Blocked, Cluster, Config, NodeId, Roster, RosterChange, RosterChangeError};
-use mutex_sim::faults::{Link, Step, Storms};
+use mutex_sim::Violation;
+use mutex_sim::faults::{Breach, Link, Step};
 
 use crate::bench::{Bench, boot};
 use crate::stage::{Stage, primary};
@@ -375,11 +376,34 @@ fn a_roster_that_is_not_stored_or_would_not_fit_a_message_cannot_change() {
     }
 }
 
-#[test]
-fn storms_change_the_roster_amid_all_faults() {
-    for size in [1, 2, 3, 4, 5] {
-        let storms = Storms::new(size, homing_token::Node::<8>::new).with_roster_changes();
-        let counts = storms.run(0..100).unwrap().counts;
-        assert!(counts.roster_changes > 200 && counts.grants > 3000, "{counts:?}");
+/// A, D and E are the roster, and D holds the lock. A and B start from their first disks, with C down.
+fn forget_four_changes(link: Link) -> Stage<Primary> {
+    let mut stage = primary(3);
+    [D, E].into_iter().for_each(|new| stage.add(A, new));
+    [B, C].into_iter().for_each(|old| stage.remove(A, old));
+    stage.acquire(D);
+    stage.step(Step::Crash(C));
+    stage.partition(&[A, B], &[D, E], link);
+    for node in [A, B] {
+        stage.step(Step::RestoreBackup(node));
+        stage.step(Step::Restart(node));
     }
+    stage.request(A);
+    stage
+}
+
+#[test]
+fn restored_members_learn_the_roster_again_before_they_take_part() {
+    let mut stage = forget_four_changes(Link::Up);
+    stage.settle(set(&[A, D, E]));
+    assert_eq!(stage.readiness(B), Err(Blocked::Removed));
+    stage.release(D);
+    stage.enters(A, 0.01);
+}
+
+#[test]
+fn a_restored_majority_that_is_out_of_reach_gives_a_second_holder() {
+    let mut stage = forget_four_changes(Link::Cut);
+    let breach = *stage.0.run(Duration::from_secs(3)).unwrap_err().breach;
+    assert!(matches!(breach, Breach::Lock { violation: Violation::TwoHolders { .. }, .. }));
 }

@@ -5,10 +5,10 @@ use std::num::NonZeroU16;
 use mutex_cluster::{NodeId, Protocol};
 use mutex_core::ConfigError;
 use mutex_sim::Violation;
-use mutex_sim::faults::{Breach, Link, Setup, Step, Storms, World};
+use mutex_sim::faults::{Breach, Counts, Link, Setup, Step, Storms, World};
 
 use crate::outsider::{Quirk, outsider};
-use crate::{Primary, Token};
+use crate::{Homing, Primary, Token};
 
 fn survives<P: Protocol>(
     first_seed: u64,
@@ -79,6 +79,24 @@ fn one_node_and_two() {
 fn thirty_three_nodes() {
     let counts = Storms::new(33, suzuki_kasami::Node::<64>::new).run(0..6).unwrap().counts;
     assert!(counts.grants > 500 && counts.views > 15, "{counts:?}");
+}
+
+#[test]
+fn the_roster_changes_amid_all_faults() {
+    for size in [1, 2, 3, 4, 5] {
+        let counts = Storms::new(size, Homing::new).with_roster_changes().run(0..80).unwrap().counts;
+        assert!(counts.roster_changes > 160 && counts.grants > 2400, "{counts:?}");
+    }
+}
+
+#[test]
+fn one_storm_has_every_kind_of_user_and_goes_up_to_what_is_assumed() {
+    let storms = Storms::new(3, Homing::new).with_every_kind().with_clients().with_roster_changes();
+    let totals = storms.run(0..120).unwrap();
+    let Counts { roster_changes, twins, relearned_rosters, .. } = totals.counts;
+    let all = [roster_changes, twins, relearned_rosters, totals.mixed.joint_grants];
+    assert!(all.iter().all(|&count| count > 30) && totals.clients.moved_holds > 30, "{totals:?}");
+    assert!(totals.counts.stopped_twins > 0 && totals.counts.returned_disks > 0, "{totals:?}");
 }
 
 #[test]

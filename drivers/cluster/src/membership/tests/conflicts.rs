@@ -2,10 +2,10 @@
 
 use super::samples::*;
 use crate::membership::changes::Changes;
-use crate::membership::message::{Ack, Content, Message, NodeState};
+use crate::membership::message::{Content, Message, NodeState};
 use crate::membership::{Effect, Membership};
 use crate::roster::Edit;
-use crate::{Blocked, Config, Epoch, Members, NodeId, Roster};
+use crate::{Blocked, Config, Epoch, Members, Roster};
 
 type Event = fn(&mut Membership);
 
@@ -14,10 +14,6 @@ const CONFLICTS: [(Event, Blocked); 3] = [
     (be_removed, Blocked::Removed),
     (meet_another_cluster, Blocked::OtherRoster),
 ];
-
-fn hear(node: &mut Membership, from: NodeId, content: Content) {
-    node.receive(from, Message { since: 0, missed: Epoch::ZERO, content }).unwrap();
-}
 
 fn hear_of_twins(node: &mut Membership, twins: Members) {
     hear(node, D, Content::Heartbeat(heartbeat(NodeState { twins, ..state(OLD, 1) }).into()));
@@ -52,11 +48,7 @@ fn leases_after(event: Event) -> [bool; 2] {
         Effect::Send(C, Message { content: Content::Ack(ack), .. }) => Some(ack.excluded),
         _ => None,
     });
-    for peer in [B, C] {
-        let (promised, roster, excluded) = (Epoch(5), Default::default(), Some(Epoch(4)));
-        let ack = Ack { from: OLD, to: OLD, sent: at(1000), promised, roster, excluded };
-        hear(&mut node, peer, Content::Ack(ack));
-    }
+    [B, C].into_iter().for_each(|peer| hear_ack(&mut node, peer));
     [answer.unwrap().is_some(), node.lease().is_some()]
 }
 

@@ -5,9 +5,9 @@ use core::time::Duration;
 
 use mutex_core::NodeId;
 
-use crate::membership::Membership;
-use crate::membership::message::{Ballot, Heartbeat, NodeState, Phase, Proposal};
-use crate::{Boot, Config, Epoch, Incarnation, Members, Roster, Terms, Time};
+use crate::membership::{Effect, Membership};
+use crate::membership::message::{Ack, Ballot, Content, Heartbeat, Message, NodeState, Phase, Proposal};
+use crate::{Boot, Config, Epoch, Incarnation, Members, Note, Roster, Terms, Time};
 
 pub const A: NodeId = NodeId(0);
 pub const B: NodeId = NodeId(1);
@@ -87,4 +87,58 @@ pub fn heartbeat(state: NodeState) -> Heartbeat {
         other_roster: None,
         request: None,
     }
+}
+
+pub fn hear(node: &mut Membership, from: NodeId, content: Content) {
+    let since = node.roster.seat(from).unwrap().since;
+    node.receive(from, Message { since, missed: Epoch::ZERO, content }).unwrap();
+}
+
+/// An answer at once, which supports a lease in the view of epoch 5.
+pub fn hear_ack(node: &mut Membership, from: NodeId) {
+    let (promised, roster, excluded) = (Epoch(5), Default::default(), Some(Epoch(4)));
+    let ack = Ack { from: OLD, to: OLD, sent: node.now, promised, roster, excluded };
+    hear(node, from, Content::Ack(ack));
+}
+
+/// At 1,000 the node promises a view of `A`, `B` and `C` with epoch 5.
+pub fn promised(mut node: Membership) -> Membership {
+    node.read_clock(at(1000));
+    hear(&mut node, B, Content::Propose(proposal(5, [OLD; 3])));
+    node.stored(Epoch(5)).unwrap();
+    node
+}
+
+/// That view is open, and the lease runs.
+pub fn running(node: Membership) -> Membership {
+    let mut node = promised(node);
+    hear(&mut node, B, Content::Open(proposal(5, [OLD; 3]).ballot));
+    [B, C].into_iter().for_each(|peer| hear_ack(&mut node, peer));
+    node
+}
+
+/// The state of a member of that view.
+pub fn member() -> NodeState {
+    NodeState {
+        promised: Epoch(5),
+        members: set(&[A, B, C]),
+        phase: Phase::Open,
+        view_sizes: Some((1, 5)),
+        ..state(OLD, 0)
+    }
+}
+
+/// Lets time pass until a round of heartbeats, with these peers.
+pub fn round(node: &mut Membership, millis: u64, peers: &[(NodeId, NodeState)]) {
+    node.read_clock(at(millis));
+    for &(peer, state) in peers {
+        hear_ack(node, peer);
+        node.peers.record(node.now, peer, NodeState { version: millis, ..state });
+    }
+    node.tick(false);
+}
+
+pub fn count_notes(node: &Membership, note: Note) -> usize {
+    let note = Effect::Note(note);
+    node.effects.iter().filter(|&effect| *effect == note).count()
 }
