@@ -7,7 +7,7 @@ use mutex_cluster::{
 };
 use mutex_core::ConfigError;
 
-use crate::bench::{BEAT, Bench, boot};
+use crate::bench::{BEAT, Bench, Packet, boot};
 use crate::{A, B, C, Primary, Token, lock, set};
 
 fn start_error(config: Config) -> String {

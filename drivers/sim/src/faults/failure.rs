@@ -66,6 +66,12 @@ pub enum Breach {
         /// What it says of itself.
         readiness: Result<(), Blocked>,
     },
+    /// Messages cause each other without end.
+    #[error("more than {limit} messages are under way")]
+    Flood {
+        /// How many a world allows.
+        limit: usize,
+    },
     /// A node that stays sick is still in the view.
     #[error("node {node} is sick, but the others have found no view without it")]
     NotLeftOut {

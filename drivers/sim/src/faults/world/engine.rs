@@ -16,6 +16,9 @@ use crate::faults::judge::require;
 use crate::faults::network::Packet;
 use crate::faults::{Breach, Step};
 
+/// Nearly all are messages under way. Without a limit, a flood would use up the memory unexplained.
+const MAX_EVENTS: usize = 1 << 19;
+
 /// A reason to look at something. Each checks whether it is still due, so none is ever withdrawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Event {
@@ -82,6 +85,9 @@ impl<P: Protocol> World<P> {
         let Some(&Reverse((at, event))) = self.events.peek().filter(|next| next.0.0 <= end) else {
             return Ok(false);
         };
+        if self.events.len() > MAX_EVENTS {
+            return Err(Breach::Flood { limit: MAX_EVENTS });
+        }
         self.events.pop();
         self.now = at;
         match event {
