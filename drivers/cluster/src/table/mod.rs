@@ -276,7 +276,8 @@ impl<P: Protocol> Table<P> {
         let (index, is_new) = self.find_or_add(name);
         self.locks[index].idleness = Idleness::InUse;
         let result = self.step(index, outbox, change);
-        if is_new {
+        // Only a lock that stays pays for a sweep. A sweep's own questions must not start more of them.
+        if is_new && index < self.locks.len() {
             self.sweep(outbox);
         }
         result

@@ -17,31 +17,36 @@ type Message = <Primary as Protocol>::Message;
 const PEER: NodeId = NodeId(1);
 
 /// The table of node 0, which is the primary, in a promised view of two.
-struct Alone {
-    table: Table<Primary>,
-    links: Links<Message>,
+struct Alone<P: Protocol = Primary> {
+    table: Table<P>,
+    links: Links<P::Message>,
 }
 
 impl Alone {
     fn new(limits: Limits) -> Self {
+        Self::with(limits, &Primary::new(NodeId(0), 2).unwrap())
+    }
+
+    fn running(limits: Limits) -> Self {
+        Self::new(limits).run()
+    }
+}
+
+impl<P: Protocol> Alone<P> {
+    fn with(limits: Limits, fresh: &P) -> Self {
         let view = View { epoch: Epoch(2), members: Members::all(2), home: NodeId(0) };
         let mut links = Links::new(&Config::new(NodeId(0), 2), Incarnation(0));
         links.restart(view);
         let mut table = Table::new(NodeId(0), limits, 0);
-        table.promise(
-            view,
-            Ranks::new(view.members, NodeId(0)),
-            &Primary::new(NodeId(0), 2).unwrap(),
-        );
+        table.promise(view, Ranks::new(view.members, NodeId(0)), fresh);
         Self { table, links }
     }
 
-    fn running(limits: Limits) -> Self {
-        let mut alone = Self::new(limits);
-        alone.report(HoldReport::Reported).unwrap();
-        alone.grant(|table, outbox| table.open(outbox));
-        alone.grant(|table, outbox| table.lease_runs(Time::NEVER, outbox));
-        alone
+    fn run(mut self) -> Self {
+        self.report(HoldReport::Reported).unwrap();
+        self.grant(|table, outbox| table.open(outbox));
+        self.grant(|table, outbox| table.lease_runs(Time::NEVER, outbox));
+        self
     }
 
     fn request(&mut self, name: &str, mode: Mode) -> Result<Ticket, Error> {
@@ -52,7 +57,7 @@ impl Alone {
     /// Returns the fence of the grant that `input` led to, if any.
     fn grant(
         &mut self,
-        input: impl FnOnce(&mut Table<Primary>, &mut Outbox<'_, Message>),
+        input: impl FnOnce(&mut Table<P>, &mut Outbox<'_, P::Message>),
     ) -> Option<Fence> {
         let mut granted = None;
         let out = &mut |output| {

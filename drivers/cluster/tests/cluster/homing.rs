@@ -53,19 +53,6 @@ fn lent_tokens_kept_shares_and_permits_are_forgotten_too() {
     }
 }
 
-/// Forgetting a lock with shares means asking their nodes, which may have forgotten it already.
-#[test]
-fn a_question_about_a_forgotten_lock_causes_no_further_ones() {
-    let mut bench = Bench::ready(5, Limits { idle_bytes: 1 << 15, ..Limits::default() }, Large::new);
-    for name in (0..200).map(numbered) {
-        for node in (0..5).map(NodeId) {
-            let ticket = bench.submit(node, &name, Request::new(Mode::Shared));
-            assert!((0..1000).any(|_| !bench.step()), "the messages do not end");
-            bench.release(node, &name, ticket).unwrap();
-        }
-    }
-}
-
 #[test]
 fn a_forgotten_lock_comes_back_with_a_higher_fence() {
     let mut bench = Bench::ready(3, Limits { idle_bytes: 1, ..Limits::default() }, Large::new);

@@ -84,7 +84,8 @@ fn thirty_three_nodes() {
 #[test]
 fn the_roster_changes_amid_all_faults() {
     for size in [1, 2, 3, 4, 5] {
-        let counts = Storms::new(size, Homing::new).with_roster_changes().run(0..80).unwrap().counts;
+        let counts =
+            Storms::new(size, Homing::new).with_roster_changes().run(0..80).unwrap().counts;
         assert!(counts.roster_changes > 160 && counts.grants > 2400, "{counts:?}");
     }
 }

@@ -39,6 +39,8 @@ fn a_node_gives_the_others_a_lease_to_make_its_own_removal() {
     let mut node = running(membership());
     node.on_roster(&roster().with_pending(Epoch(4), Edit::Remove(A)));
     node.on_decided(node.roster().version());
+    node.review();
+    node.stored(Epoch(5)).unwrap();
     let is_introduced_again = |&now: &u64| {
         round_of_three(&mut node, now);
         mark(&node) == Some(Epoch(5))

@@ -57,9 +57,8 @@ fn a_members_goodbye_brings_the_next_view_at_once() {
 #[test]
 fn a_keeper_has_answered_only_if_that_process_answered_a_later_heartbeat() {
     let node = running(membership());
-    let has_answered = |(incarnation, since)| {
-        node.has_answered_since(Keeper { node: B, incarnation }, at(since))
-    };
+    let has_answered =
+        |(incarnation, since)| node.has_answered_since(Keeper { node: B, incarnation }, at(since));
     assert_eq!([(OLD, 999), (OLD, 1000), (NEW, 999)].map(has_answered), [true, false, false]);
 }
 

@@ -32,7 +32,10 @@ fn a_node_gives_way_to_a_cluster_that_has_come_further_and_reports_a_danger_once
         (running(membership()), running(stranger(5)), false, 1),
     ] {
         [1000, 1001].into_iter().for_each(|now| greet(&mut node, now, &other));
-        assert_eq!((node.is_in_conflict(), count_notes(&node, Note::OtherRoster)), (gives_way, notes));
+        assert_eq!(
+            (node.is_in_conflict(), count_notes(&node, Note::OtherRoster)),
+            (gives_way, notes)
+        );
     }
 }
 
@@ -73,6 +76,10 @@ fn a_cluster_that_goes_on_changes_its_view_only_to_pass_fences_that_were_given()
 fn a_heartbeat_from_outside_the_roster_shows_its_cluster_too() {
     let beat = Heartbeat { standing: stranger(1).standing(), ..heartbeat(state(NEW, 1)) };
     let mut node = membership();
-    node.overhear(&Message { since: 0, missed: Epoch::ZERO, content: Content::Heartbeat(beat.into()) });
+    node.overhear(&Message {
+        since: 0,
+        missed: Epoch::ZERO,
+        content: Content::Heartbeat(beat.into()),
+    });
     assert!(node.is_in_conflict());
 }

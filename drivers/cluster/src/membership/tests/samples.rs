@@ -5,8 +5,10 @@ use core::time::Duration;
 
 use mutex_core::NodeId;
 
+use crate::membership::message::{
+    Ack, Ballot, Content, Heartbeat, Message, NodeState, Phase, Proposal,
+};
 use crate::membership::{Effect, Membership};
-use crate::membership::message::{Ack, Ballot, Content, Heartbeat, Message, NodeState, Phase, Proposal};
 use crate::{Boot, Config, Epoch, Incarnation, Members, Note, Roster, Terms, Time};
 
 pub const A: NodeId = NodeId(0);
