@@ -77,6 +77,12 @@ pub(crate) enum CallBody {
     Moved,
     /// Ends the session and its holds. It needs no `Hello`.
     End(Attempt),
+    /// The answer to a `Ping`.
+    Pong,
+    /// The answer to `Revoked`.
+    Heard {
+        ticket: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -119,6 +125,8 @@ pub(crate) enum ReplyBody {
     Listed {
         ticket: u64,
     },
+    /// Answer at once: a try needs to know that no release is on its way.
+    Ping,
 }
 
 /// A client, and how many sessions it has opened. The count orders calls on different connections.

@@ -26,7 +26,7 @@ pub struct Holder {
     pub fence: Fence,
     /// How long it had lasted when its node answered.
     pub age: Duration,
-    /// Whether it is revoked, and so will end within a lease.
+    /// Whether its holder knows that it is revoked, so that it will end within a lease.
     pub is_revoked: bool,
 }
 

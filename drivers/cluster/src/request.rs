@@ -157,6 +157,10 @@ pub enum Refusal {
     /// The client lost its member during a revocation.
     #[error("the member was lost before it answered, so the holds may or may not be revoked")]
     Interrupted,
+    /// It was a try, and a client whose hold or wait stood in its way did not say within a fifth of a
+    /// lease whether that has ended.
+    #[error("a client that held or awaited the lock does not answer, so it may or may not be free")]
+    Unconfirmed,
 }
 
 impl Refusal {

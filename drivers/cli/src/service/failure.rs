@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use mutex_tokio::{ConfigError, Error};
+use mutex_tokio::{ConfigError, Error, LockRefusal};
 
 use crate::output::remark;
 
@@ -48,6 +48,7 @@ impl From<&Error> for Exit {
             Error::Unreachable(_)
             | Error::NotReady(_)
             | Error::NoAnswer { .. }
+            | Error::Refused { why: LockRefusal::Unconfirmed, .. }
             | Error::RosterUnchanged(_)
             | Error::Join { problem: Some(_), .. } => Self::Unreachable,
             Error::Lost { .. } => Self::Lost,

@@ -40,6 +40,7 @@ impl Client {
             }
             (ReplyBody::Refused { ticket, why }, _) => self.on_refused(ticket, why, out),
             (ReplyBody::Revoked { ticket }, _) => self.on_revoked(ticket, out),
+            (ReplyBody::Ping, _) => self.tell(CallBody::Pong, out),
             (ReplyBody::Roster(roster), _) => self.roster = Some(*roster),
             (ReplyBody::Holder(holder), _) => session.list.push(*holder),
             (ReplyBody::Listed { ticket }, _) => {
@@ -145,14 +146,17 @@ impl Client {
     }
 
     fn on_revoked(&mut self, ticket: u64, out: Sink<'_>) {
-        if let Some(until) = self.lease
-            && let Some(Entry { name, state: State::Held { deadline: deadline @ None, .. } }) =
-                self.tickets.get_mut(&ticket)
-        {
+        let Some(Entry { name, state: State::Held { deadline, .. } }) =
+            self.tickets.get_mut(&ticket)
+        else {
+            return;
+        };
+        if let (None, Some(until)) = (*deadline, self.lease) {
             *deadline = Some(until);
             self.revoked.insert((until, ticket));
             out(Output::Revoked { name: name.clone(), ticket: Ticket(ticket), until });
         }
+        self.tell(CallBody::Heard { ticket }, out);
     }
 
     fn on_listed(&mut self, ticket: u64, holders: alloc::vec::Vec<Holder>, out: Sink<'_>) {

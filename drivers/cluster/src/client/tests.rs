@@ -205,6 +205,7 @@ fn a_new_member_extends_a_hold_only_for_as_long_as_the_old_one_keeps_it() {
 fn a_revoked_hold_keeps_its_deadline_and_its_old_member_until_it_ends() {
     let (mut probe, ticket) = Probe::holding();
     probe.reply(A, ReplyBody::Revoked { ticket: ticket.0 });
+    assert_eq!(probe.calls(), [(A, CallBody::Heard { ticket: ticket.0 })]);
     probe.move_to_b();
     probe.reply(B, renewal(extension(0, 900, None)));
     probe.reply(B, renewal(extension(0, 900, Some(1400))));

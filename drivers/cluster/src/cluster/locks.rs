@@ -157,7 +157,8 @@ impl<P: Protocol> Cluster<P> {
     }
 
     /// [Revokes](Output::Revoked) the holds that [`holders`](Self::holders) would list. The ticket ends
-    /// with an [`Output::Holders`] that lists them, once their nodes know. Each ends within a lease.
+    /// with an [`Output::Holders`] that lists them, once their holders know. Each ends within a lease.
+    /// The hold of a client that does not answer is waited out, which takes up to two leases.
     ///
     /// # Errors
     ///

@@ -4,7 +4,7 @@ use alloc::collections::BTreeMap;
 
 use mutex_core::Protocol;
 
-use super::{ClientId, Entry, Service, Session, State};
+use super::{ClientId, Entry, Pings, Service, Session, State};
 use crate::calls::{Attempt, CallBody, Claim, Keeper, Pace, QueryKind, ReplyBody};
 use crate::links::Outbox;
 use crate::table::{Purpose, Table};
@@ -44,6 +44,8 @@ impl<P: Protocol> Service<'_, P> {
             (CallBody::WatchAgain { ticket }, Some(client)) => self.on_watch_again(client, ticket),
             (CallBody::Downgrade { ticket }, Some(client)) => self.downgrade(client, ticket),
             (CallBody::Cancel { ticket }, Some(client)) => self.end_ticket(client, ticket),
+            (CallBody::Pong, Some(client)) => self.on_pong(client),
+            (CallBody::Heard { ticket }, Some(client)) => self.on_heard(client, ticket),
             (CallBody::Moved, Some(client)) => self.sessions.has_moved(client),
         }
         Ok(())
@@ -78,6 +80,7 @@ impl<P: Protocol> Service<'_, P> {
             from,
             ReplyBody::Welcome { attempt: attempt.count, incarnation, pace: Pace::of(config) },
         );
+        self.ping_again(client);
     }
 
     fn add_session(&mut self, client: ClientId) {
@@ -94,6 +97,7 @@ impl<P: Protocol> Service<'_, P> {
             keeper: None,
             arrived_in: None,
             is_covered: false,
+            pings: Pings::default(),
         };
         self.sessions.timers.insert((session.alarm, client, None));
         self.sessions.by_client.insert(client, session);
@@ -244,6 +248,13 @@ impl<P: Protocol> Service<'_, P> {
         if let Some(Entry { name, ticket, state: State::Watching }) = entry {
             // The table has every watch that a session has.
             let _ = self.on_table(|table, outbox| table.watch_again(&name, ticket, outbox));
+        }
+    }
+
+    fn on_heard(&mut self, client: ClientId, number: u64) {
+        let entry = self.sessions.of(client).tickets.get(&number).cloned();
+        if let Some(Entry { name, ticket, state: State::Held { ends: Some(_), .. } }) = entry {
+            self.on_table(|table, outbox| table.client_has_heard(&name, ticket, outbox));
         }
     }
 

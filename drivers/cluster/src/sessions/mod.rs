@@ -9,6 +9,7 @@
 //! lease for as long as the keeper keeps the holds. When the next view opens, the new member is the keeper.
 
 mod calls;
+mod pings;
 mod service;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 use mutex_core::{Fence, NodeId};
 
+use self::pings::{Checks, Pings};
 pub(crate) use self::service::Service;
 use crate::calls::Keeper;
 use crate::links::Sink;
@@ -45,6 +47,7 @@ pub(crate) struct Sessions<M> {
     moving_out: Option<BTreeSet<ClientId>>,
     /// The end of the latest lease that any client was told of.
     extended_until: Time,
+    checks: Checks,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +71,7 @@ struct Session {
     arrived_in: Option<Epoch>,
     /// Whether every view that lacks a report of those holds includes `keeper`.
     is_covered: bool,
+    pings: Pings,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +129,7 @@ impl<M> Sessions<M> {
             keepers: BTreeMap::new(),
             moving_out: None,
             extended_until: Time(0),
+            checks: Checks::default(),
         }
     }
 
@@ -133,6 +138,10 @@ impl<M> Sessions<M> {
     }
 
     pub fn next_deadline(&self) -> Time {
+        self.next_timer().min(self.checks.next_deadline())
+    }
+
+    fn next_timer(&self) -> Time {
         self.timers.first().map_or(Time::NEVER, |&(time, ..)| time)
     }
 

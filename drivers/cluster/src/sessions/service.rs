@@ -32,12 +32,13 @@ impl<P: Protocol> Service<'_, P> {
     /// Does what the last input has made due.
     pub fn settle(&mut self) {
         self.relay();
-        while self.sessions.next_deadline() <= self.table.now()
+        while self.sessions.next_timer() <= self.table.now()
             && let Some((time, client, ticket)) = self.sessions.timers.pop_first()
         {
             self.on_timer(time, client, ticket);
             self.relay();
         }
+        self.settle_checks();
         while let Some(&(epoch, client)) = self.sessions.moving_in.first()
             && self.membership.has_opened_after(epoch)
         {
@@ -259,6 +260,7 @@ impl<P: Protocol> Service<'_, P> {
         while let Some((&ticket, _)) = self.sessions.of(client).tickets.last_key_value() {
             self.end_ticket(client, ticket);
         }
+        self.sessions.checks.stop_waiting(client, u64::MAX);
         if let Some(session) = self.sessions.by_client.swap_remove(&client) {
             self.sessions.timers.remove(&(session.alarm, client, None));
             session.connection.and_then(|id| self.sessions.by_connection.swap_remove(&id));

@@ -230,12 +230,34 @@ fn a_hold_is_taken_over_only_from_another_member_of_the_view() {
 }
 
 #[test]
+fn a_try_rests_only_on_a_ping_sent_after_it_and_a_client_has_one_to_answer() {
+    let (mut member, fence) = Member::with_holder();
+    let attempt = |ticket, name| {
+        let request = Request::default().without_waiting();
+        CallBody::Request { sent: Time(0), ticket, name, request, replaces: None }
+    };
+    let busy = |ticket| ReplyBody::Refused { ticket, why: Refusal::Busy };
+    let other = Name::new("other").unwrap();
+    member.calls(1, [request(1, other.clone(), None)]);
+    member.calls(2, [hello(2, 1), heartbeat()]);
+    let tries = [attempt(0, lock()), attempt(1, other), attempt(2, lock())];
+    assert_eq!(member.calls(2, tries), [ReplyBody::Ping]);
+    assert_eq!(member.calls(1, [CallBody::Pong]), [ReplyBody::Ping, busy(0)]);
+    assert_eq!(member.calls(1, [CallBody::Pong]), [ReplyBody::Ping, busy(1)]);
+
+    let replies = member.calls(3, [hello(1, 6), claim(Mode::Exclusive, fence), heartbeat()]);
+    assert!(replies.contains(&ReplyBody::Ping), "the last was lost with its connection");
+    assert_eq!(member.calls(3, [CallBody::Pong]), [busy(2)]);
+}
+
+#[test]
 fn a_refusal_or_a_list_ends_its_ticket_and_a_watch_goes_on() {
     let (mut member, _) = Member::with_holder();
     let request = Request::default().without_waiting();
     let call =
         CallBody::Request { sent: Time(0), ticket: 1, name: lock(), request, replaces: None };
-    assert_eq!(member.calls(1, [call]), [ReplyBody::Refused { ticket: 1, why: Refusal::Busy }]);
+    let busy = ReplyBody::Refused { ticket: 1, why: Refusal::Busy };
+    assert_eq!(member.calls(1, [call, CallBody::Pong]), [ReplyBody::Ping, busy]);
     for kind in [QueryKind::List, QueryKind::Watch] {
         let replies = member.calls(1, [CallBody::Query { ticket: 1, name: lock(), kind }]);
         assert!(matches!(replies[..], [ReplyBody::Holder(_), ReplyBody::Listed { ticket: 1 }]));

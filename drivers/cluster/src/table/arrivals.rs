@@ -52,8 +52,15 @@ impl<P: Protocol> Table<P> {
         }
         let since = (self.node.now, claim.age);
         let (label, ticket) = (claim.label.clone(), self.node.new_ticket());
-        let hold =
-            Hold { mode: *mode, label, fence: *fence, since, deadline: None, is_for_client: true };
+        let hold = Hold {
+            mode: *mode,
+            label,
+            fence: *fence,
+            since,
+            deadline: None,
+            is_for_client: true,
+            has_heard: false,
+        };
         self.arrivals.entry(name.clone()).or_insert_with(|| Lock::new(0)).add_hold(ticket, hold);
         self.node.totals.holds += 1;
         Some(ticket)

@@ -17,7 +17,7 @@ impl<P> Lock<P> {
     fn carry_into(&mut self, epoch: Epoch, id: NodeId) {
         (self.machine, self.shares, self.grants, self.ahead) = (None, None, 0, Members::NONE);
         if let Some(tries) = &mut self.tries {
-            tries.search = Search::default();
+            (tries.search, tries.doubt) = (Search::default(), None);
         }
         if self.in_use == Some(Mode::Exclusive) {
             return;

@@ -23,6 +23,8 @@ pub(super) struct Hold {
     pub deadline: Option<Time>,
     /// A client may count on it beyond this node's lease, so only the client's session ends it.
     pub is_for_client: bool,
+    /// Whether that client has said that it knows of the revocation.
+    pub has_heard: bool,
 }
 
 impl Hold {

@@ -42,6 +42,7 @@ pub(crate) enum Inquiry {
     Share(ShareMessage),
     Probe(ProbeMessage),
     Watch(WatchMessage),
+    Check(CheckMessage),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +51,9 @@ pub(crate) enum ShareMessage {
     /// Give up what you do not use, and say what you do. If the sender waits for the rest, `waits_at`
     /// is the version of its record.
     Reclaim { id: u64, waits_at: Option<u32> },
-    /// All that the sender holds: the answer to that `Reclaim`, or with no `id`, a later change.
-    InUse { id: Option<u64>, mode: Option<Mode> },
+    /// All that the sender holds: the answer to that `Reclaim`, or with no `id`, a later change. What
+    /// it holds `for_clients` may have been released already.
+    InUse { id: Option<u64>, mode: Option<Mode>, for_clients: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +65,24 @@ pub(crate) enum ProbeMessage {
     Obstacle { id: u64, mode: Mode, why: Refusal },
     /// No, but these nodes may know more.
     Clear { id: u64, leads: Members },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum CheckMessage {
+    /// What on your node is sure to have stood in the way of this mode, at some moment from now on?
+    Check { id: u64, mode: Mode },
+    /// This much.
+    Found { id: u64, finding: Finding },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Finding {
+    /// Of the obstacles that are sure.
+    pub weight: u32,
+    /// Whether there are others, whose clients did not answer.
+    pub is_partial: bool,
 }
 
 /// Here the `id` is the number of the asking ticket.
@@ -94,6 +114,8 @@ pub(crate) enum WatchMessage {
     Revoke {
         ticket: u64,
     },
+    /// Give no later hold the fence of a present one.
+    RetireFence,
 }
 
 impl<M: mutex_core::Message> LockMessage<M> {
@@ -137,12 +159,15 @@ impl Inquiry {
             Self::Probe(ProbeMessage::Probe { .. }) => "probe",
             Self::Probe(ProbeMessage::Obstacle { .. }) => "obstacle",
             Self::Probe(ProbeMessage::Clear { .. }) => "clear",
+            Self::Check(CheckMessage::Check { .. }) => "check",
+            Self::Check(CheckMessage::Found { .. }) => "found",
             Self::Watch(WatchMessage::List { .. }) => "list",
             Self::Watch(WatchMessage::Holder { .. }) => "holder",
             Self::Watch(WatchMessage::Listed { .. }) => "listed",
             Self::Watch(WatchMessage::Changed { .. }) => "changed",
             Self::Watch(WatchMessage::Unsubscribe { .. }) => "unsubscribe",
             Self::Watch(WatchMessage::Revoke { .. }) => "revoke",
+            Self::Watch(WatchMessage::RetireFence) => "retire-fence",
         }
     }
 }

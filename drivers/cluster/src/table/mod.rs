@@ -6,6 +6,7 @@
 mod arrivals;
 mod budget;
 mod carry;
+mod doubts;
 mod forget;
 mod lock;
 mod message;
@@ -29,9 +30,10 @@ use indexmap::map::RawEntryApiV1;
 use indexmap::map::raw_entry_v1::RawEntryMut;
 use mutex_core::{Flaw, NodeId, Protocol};
 
+pub(crate) use self::doubts::Check;
 use self::forget::Idleness;
 use self::lock::{Hold, Lock};
-pub(crate) use self::message::{HoldReport, Inquiry, LockMessage};
+pub(crate) use self::message::{Finding, HoldReport, Inquiry, LockMessage};
 use self::step::LockStep;
 use self::view_state::{NodeState, ViewState};
 pub(crate) use self::watch::Purpose;
@@ -213,6 +215,7 @@ impl<P: Protocol> Table<P> {
         match inquiry {
             Inquiry::Share(m) => self.step_or_add(name, outbox, |s| s.on_share_message(from, m)),
             Inquiry::Probe(m) => self.step_or_add(name, outbox, |s| s.on_probe_message(from, m)),
+            Inquiry::Check(m) => self.step_or_add(name, outbox, |s| s.on_check_message(from, m)),
             Inquiry::Watch(message) => self.on_watch_message(from, name, message, outbox),
         }
     }

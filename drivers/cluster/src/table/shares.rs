@@ -27,6 +27,8 @@ struct Reclaim {
     id: u64,
     waits: bool,
     unanswered: Members,
+    /// Whether an answer counted holds of clients.
+    for_clients: bool,
 }
 
 /// What the record means for the next request of the node whose turn it is.
@@ -34,6 +36,8 @@ pub(super) enum Admission {
     Enter,
     Wait,
     Refuse(Refusal),
+    /// A try finds no room beside these nodes, but clients may have made some.
+    Doubt(Members),
 }
 
 impl<P> Lock<P> {
@@ -123,15 +127,21 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         if !reclaim.unanswered.is_empty() {
             return Admission::Wait;
         }
-        let refusal = shares.record.mismatch(mode).or(is_try.then_some(Refusal::Busy));
-        refusal.map_or(Admission::Wait, Admission::Refuse)
+        match (shares.record.mismatch(mode), shares.record.nodes()) {
+            (Some(why), _) => Admission::Refuse(why),
+            _ if !is_try => Admission::Wait,
+            (_, nodes) if reclaim.for_clients || self.lock.is_held_for_clients() => {
+                Admission::Doubt(nodes)
+            }
+            _ => Admission::Refuse(Refusal::Busy),
+        }
     }
 
     pub fn reclaim(&mut self, waits: bool) {
         let Some(shares) = &mut self.lock.shares else { return };
         let (id, unanswered) = (self.node.new_id(), shares.record.nodes().without(self.node.id));
         let waits_at = waits.then_some(shares.record.version);
-        shares.reclaim = Some(Reclaim { id, waits, unanswered });
+        shares.reclaim = Some(Reclaim { id, waits, unanswered, for_clients: false });
         self.inquire(unanswered, &Inquiry::Share(ShareMessage::Reclaim { id, waits_at }));
     }
 
@@ -160,13 +170,17 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         if mode.is_none() {
             shares.waiting.0 = Members::NONE;
         }
-        self.inquire(waiting, &Inquiry::Share(ShareMessage::InUse { id: None, mode }));
+        // The answer that came before has said whether clients are among the holders.
+        let change = ShareMessage::InUse { id: None, mode, for_clients: false };
+        self.inquire(waiting, &Inquiry::Share(change));
     }
 
     pub fn on_share_message(&mut self, from: NodeId, message: ShareMessage) {
         match message {
             ShareMessage::Reclaim { id, waits_at } => self.on_reclaim(from, id, waits_at),
-            ShareMessage::InUse { id, mode } => self.on_in_use(from, id, mode),
+            ShareMessage::InUse { id, mode, for_clients } => {
+                self.on_in_use(from, id, mode, for_clients)
+            }
         }
     }
 
@@ -181,17 +195,19 @@ impl<P: Protocol> LockStep<'_, '_, P> {
                 _ => shares.waiting = (Members::NONE.with(from), version),
             }
         }
-        let answer = ShareMessage::InUse { id: Some(id), mode };
+        let for_clients = self.lock.is_held_for_clients();
+        let answer = ShareMessage::InUse { id: Some(id), mode, for_clients };
         self.outbox.inquire(from, self.name, Inquiry::Share(answer));
     }
 
-    fn on_in_use(&mut self, from: NodeId, id: Option<u64>, mode: Option<Mode>) {
+    fn on_in_use(&mut self, from: NodeId, id: Option<u64>, mode: Option<Mode>, for_clients: bool) {
         let Some(Shares { record, reclaim: Some(reclaim), .. }) = self.lock.shares.as_deref_mut()
         else {
             return;
         };
         if id == Some(reclaim.id) {
             reclaim.unanswered = reclaim.unanswered.without(from);
+            reclaim.for_clients |= for_clients;
         }
         // Links keep their order. What comes before the answer may be older than the sender's entry.
         if !reclaim.unanswered.contains(from) {

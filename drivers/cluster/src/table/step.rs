@@ -138,6 +138,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         match self.admission(ticket, mode, is_try) {
             Admission::Enter => self.enter(ticket, mode),
             Admission::Wait => false,
+            Admission::Doubt(nodes) => self.doubt(nodes),
             Admission::Refuse(why) => {
                 self.refuse(ticket, why);
                 true
@@ -170,7 +171,8 @@ impl<P: Protocol> LockStep<'_, '_, P> {
     pub fn grant(&mut self, ticket: Ticket, fence: Fence) {
         let Some(Request { mode, label, is_for_client, .. }) = self.dequeue(ticket) else { return };
         let since = (self.node.now, Duration::ZERO);
-        let hold = Hold { mode, label, fence, since, deadline: None, is_for_client };
+        let hold =
+            Hold { mode, label, fence, since, deadline: None, is_for_client, has_heard: false };
         self.lock.add_hold(ticket, hold);
         self.node.totals.holds += 1;
         self.holds_changed = true;

@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 
 use mutex_core::{NodeId, Protocol};
 
+use super::doubts::Doubt;
 use super::message::{Inquiry, ProbeMessage};
 use super::step::LockStep;
 use super::ticket_map::TicketMap;
@@ -19,6 +20,7 @@ const QUICK_ROUNDS: u8 = 16;
 pub(super) struct Tries {
     pub queue: TicketMap<Request>,
     pub search: Search,
+    pub doubt: Option<Doubt>,
 }
 
 /// The rounds of probes for the first try.
@@ -32,10 +34,13 @@ pub(super) struct Search {
 }
 
 impl<P: Protocol> LockStep<'_, '_, P> {
-    /// Refuses the first try if this node itself is in its way. Returns whether it did.
+    /// Refuses the first try if this node itself is in its way. Returns whether anything changed.
     pub fn refuse_blocked_try(&mut self) -> bool {
         let Some((ticket, request)) = self.lock.first_try() else { return false };
-        self.obstacle(request.mode, ticket).map(|why| self.refuse(ticket, why)).is_some()
+        match self.obstacle(request.mode, ticket) {
+            Some(Refusal::Unconfirmed) => self.doubt(Members::NONE.with(self.node.id)),
+            why => why.map(|why| self.refuse(ticket, why)).is_some(),
+        }
     }
 
     /// Starts the next round, if one is due.
@@ -43,7 +48,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         let Some((_, next)) = self.lock.next_request() else { return };
         self.node.has_slow_requests |= next.mode.limit().is_some();
         let Some(Search { unanswered, leads, rounds, .. }) = self.search().copied() else { return };
-        if unanswered.is_empty() && self.is_behind_others() {
+        if unanswered.is_empty() && self.is_behind_others() && !self.lock.is_in_doubt() {
             let peers = self.view.peers.filter(|peer| {
                 leads.contains(peer) || self.lock.ahead.contains(peer) || self.leads_to(peer)
             });
@@ -110,6 +115,10 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         if let Some(search) = self.search().filter(|search| search.id == id) {
             *search = Search { leads: Members::NONE.with(from), ..Search::default() };
         }
+        if why == Refusal::Unconfirmed {
+            self.doubt(Members::NONE.with(from));
+            return;
+        }
         let asked_for = |queue: &TicketMap<Request>| -> Vec<Ticket> {
             let earlier = queue.iter().take_while(|(ticket, _)| ticket.0 < id);
             earlier.filter(|(_, request)| request.mode == mode).map(|(ticket, _)| ticket).collect()
@@ -122,13 +131,17 @@ impl<P: Protocol> LockStep<'_, '_, P> {
     }
 
     /// What on this node would make a request wait for a holder, counting waiters before `ticket`.
+    /// What rests on clients is `Unconfirmed`, and must be [checked](Self::doubt).
     fn obstacle(&self, mode: Mode, ticket: Ticket) -> Option<Refusal> {
         let is_held = self.lock.in_use.is_some_and(|held| !held.can_join(mode));
-        let is_awaited = self.lock.waiters.first().is_some_and(|(first, waiter)| {
+        let waiter = self.lock.waiters.first().filter(|&(first, waiter)| {
             let blocks = !waiter.mode.can_join(mode) || self.lock.waits_for_shares(waiter.mode);
             first < ticket && blocks
         });
-        self.local_mismatch(mode).or((is_held || is_awaited).then_some(Refusal::Busy))
+        let for_clients = is_held.then(|| self.lock.is_held_for_clients());
+        let for_clients = for_clients.or(waiter.map(|(_, waiter)| waiter.is_for_client));
+        let why = for_clients.map(|is| if is { Refusal::Unconfirmed } else { Refusal::Busy });
+        self.local_mismatch(mode).or(why)
     }
 
     fn start_round(&mut self, peers: Members) {

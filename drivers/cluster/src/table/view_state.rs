@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use mutex_core::{NodeId, Protocol};
 
 use super::budget::MemoryBudget;
+use super::doubts::Check;
 use super::forget::Forgotten;
 use crate::ranks::Ranks;
 use crate::{Limits, Members, Ticket, Time, View};
@@ -22,6 +23,8 @@ pub(super) struct NodeState {
     pub next_ticket: u64,
     /// Whether a request needs a look at the next heartbeat.
     pub has_slow_requests: bool,
+    /// For the sessions to take.
+    pub checks: Vec<Check>,
     pub totals: Totals,
 }
 
@@ -36,8 +39,8 @@ pub(super) struct Totals {
 
 impl NodeState {
     pub fn new(id: NodeId, limits: Limits, next_ticket: u64) -> Self {
-        let (now, totals) = (Time(0), Totals::default());
-        Self { id, limits, now, lease: None, next_ticket, has_slow_requests: false, totals }
+        let (now, checks, totals) = (Time(0), Vec::new(), Totals::default());
+        Self { id, limits, now, lease: None, next_ticket, has_slow_requests: false, checks, totals }
     }
 
     pub fn new_ticket(&mut self) -> Ticket {

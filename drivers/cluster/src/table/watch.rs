@@ -2,7 +2,9 @@
 //!
 //! A *query* asks every member for its own holds. A watch also subscribes, and each member says once
 //! when its answer is out of date. The next query waits until the user wants it, so nothing piles up.
-//! To revoke is to query, name each hold to its node, and query again to know that they have heard.
+//!
+//! To revoke is to query, name each hold to its node, and watch until every holder has heard or gone.
+//! A client that has not heard can take its hold to another member, so holds are followed by their fences.
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
@@ -22,7 +24,32 @@ pub(crate) enum Purpose {
     /// With the list that the user last got.
     Watch(Option<Vec<Holder>>),
     /// With the holds to revoke, once they are known. A repeat must not hit their successors.
-    Revoke(Option<Vec<Holder>>),
+    Revoke(Option<Revocation>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Revocation {
+    /// Lowest fence first.
+    targets: Vec<Holder>,
+    /// The nodes and tickets of those whose holders had not heard at the last query.
+    pending: BTreeSet<(NodeId, u64)>,
+}
+
+impl Purpose {
+    fn subscribes(&self) -> bool {
+        matches!(self, Self::Watch(_) | Self::Revoke(Some(_)))
+    }
+}
+
+impl Revocation {
+    /// Takes the latest list. Returns whether it has a hold that is yet to be named to its node.
+    fn follow(&mut self, found: &[Holder]) -> bool {
+        let is_target = |fence| self.targets.binary_search_by_key(fence, |it| it.fence).is_ok();
+        let left = found.iter().filter(|holder| !holder.is_revoked && is_target(&holder.fence));
+        let left = left.map(|holder| (holder.node, holder.ticket)).collect();
+        let named = mem::replace(&mut self.pending, left);
+        !self.pending.is_subset(&named)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -109,8 +136,7 @@ impl<P: Protocol> Table<P> {
         outbox: &mut Outbox<'_, P::Message>,
     ) {
         if self.watches.has(name, ticket)
-            && let Some(Query { purpose: Purpose::Watch(_), .. }) =
-                self.watches.queries.remove(&ticket)
+            && self.watches.queries.remove(&ticket).is_some_and(|query| query.purpose.subscribes())
             && self.view.is_running()
         {
             self.tell_all(name, &WatchMessage::Unsubscribe { id: ticket.0 }, outbox);
@@ -131,27 +157,43 @@ impl<P: Protocol> Table<P> {
         }
         (query.unanswered, query.is_stale) = (self.view.view.members, false);
         query.found.clear();
-        let (name, subscribes) = (query.name.clone(), matches!(query.purpose, Purpose::Watch(_)));
-        if let Purpose::Revoke(Some(holders)) = &query.purpose {
-            for Holder { node, ticket, .. } in holders.clone() {
-                self.tell(node, &name, WatchMessage::Revoke { ticket }, outbox);
+        let (name, subscribes) = (query.name.clone(), query.purpose.subscribes());
+        match &query.purpose {
+            Purpose::Revoke(None) => self.tell_all(&name, &WatchMessage::RetireFence, outbox),
+            Purpose::Revoke(Some(revocation)) => {
+                for (node, ticket) in revocation.pending.clone() {
+                    self.tell(node, &name, WatchMessage::Revoke { ticket }, outbox);
+                }
             }
+            Purpose::List | Purpose::Watch(_) => {}
         }
         self.tell_all(&name, &WatchMessage::List { id: ticket.0, subscribes }, outbox);
     }
 
     fn on_listed(&mut self, from: NodeId, ticket: Ticket, outbox: &mut Outbox<'_, P::Message>) {
+        let has_lease = self.node.lease.is_some();
         let Some(query) = self.awaited_from(from, ticket) else { return };
         query.unanswered = query.unanswered.without(from);
         if !query.unanswered.is_empty() {
             return;
         }
-        let (name, found) = (query.name.clone(), still_possible(mem::take(&mut query.found)));
-        let holders = match &mut query.purpose {
-            Purpose::Revoke(targets @ None) if !found.is_empty() => {
-                (*targets, query.is_stale) = (Some(found), true);
+        if !has_lease {
+            // A later view may have opened, and a client may have moved from one answer to another.
+            query.is_stale = true;
+            return;
+        }
+        if matches!(query.purpose, Purpose::Revoke(None)) && !query.found.is_empty() {
+            let targets = still_possible(query.found.clone());
+            query.purpose = Purpose::Revoke(Some(Revocation { targets, ..Revocation::default() }));
+        }
+        if let Purpose::Revoke(Some(revocation)) = &mut query.purpose {
+            query.is_stale |= revocation.follow(&query.found);
+            if !revocation.pending.is_empty() {
                 return self.ask(ticket, outbox);
             }
+        }
+        let (name, found) = (query.name.clone(), still_possible(mem::take(&mut query.found)));
+        let holders = match &mut query.purpose {
             Purpose::Watch(Some(last)) if are_same(last, &found) => {
                 return self.ask(ticket, outbox);
             }
@@ -159,12 +201,12 @@ impl<P: Protocol> Table<P> {
                 (*last, query.is_wanted) = (Some(found.clone()), false);
                 return outbox.emit(Output::Holders { name, ticket, holders: found });
             }
-            Purpose::Revoke(Some(targets)) => {
+            Purpose::Revoke(Some(Revocation { targets, .. })) => {
                 targets.drain(..).map(|holder| Holder { is_revoked: true, ..holder }).collect()
             }
             Purpose::List | Purpose::Revoke(None) => found,
         };
-        self.watches.queries.remove(&ticket);
+        self.cancel_query(&name, ticket, outbox);
         outbox.emit(Output::Holders { name, ticket, holders });
     }
 
@@ -218,6 +260,9 @@ impl<P: Protocol> Table<P> {
                 }
             }
             WatchMessage::Revoke { ticket } => self.revoke_hold(name, Ticket(ticket), outbox),
+            WatchMessage::RetireFence => {
+                self.step_if_known(name, outbox, |step| step.lock.give_up_kept_share(step.node.id));
+            }
         }
     }
 
@@ -251,7 +296,8 @@ impl<P: Protocol> Table<P> {
 
     /// The holder was promised the lock until the end of the lease, so the hold lasts until then.
     fn revoke_hold(&mut self, name: &Name, ticket: Ticket, outbox: &mut Outbox<'_, P::Message>) {
-        let Some(until) = self.node.lease else { return };
+        // Without a lease, only clients have holds here.
+        let until = self.node.lease.unwrap_or(self.node.now);
         if self
             .hold(name, ticket)
             .is_some_and(|hold| hold.deadline.is_none() && !hold.is_for_client)
@@ -259,6 +305,20 @@ impl<P: Protocol> Table<P> {
             self.watches.revoked.insert((until, ticket, name.clone()));
         }
         self.step_if_known(name, outbox, |step| step.revoke(ticket, until));
+    }
+
+    /// The client of this revoked hold knows, so it will take the hold to no other member.
+    pub fn client_has_heard(
+        &mut self,
+        name: &Name,
+        ticket: Ticket,
+        outbox: &mut Outbox<'_, P::Message>,
+    ) {
+        self.step_if_known(name, outbox, |step| {
+            if let Some(hold) = step.lock.holds.get_mut(ticket) {
+                step.holds_changed |= !mem::replace(&mut hold.has_heard, true);
+            }
+        });
     }
 
     pub fn local_holders(&self, name: &Name) -> Vec<Holder> {
@@ -270,7 +330,7 @@ impl<P: Protocol> Table<P> {
             mode: hold.mode,
             fence: hold.fence,
             age: hold.age(self.node.now),
-            is_revoked: hold.deadline.is_some(),
+            is_revoked: hold.deadline.is_some() && (hold.has_heard || !hold.is_for_client),
         }))
     }
 

@@ -11,8 +11,8 @@ use mutex_sim::faults::{ClientCounts, ClientStep, Link, Setup, Step, Storms, Wor
 use crate::stage::Stage;
 use crate::{A, B, C, Homing, Primary, Token, lock, name, set};
 
-const HOLDER: u16 = 0;
-const WAITER: u16 = 1;
+pub const HOLDER: u16 = 0;
+pub const WAITER: u16 = 1;
 
 fn storms<P: Protocol>(
     seeds: u64,
@@ -23,9 +23,9 @@ fn storms<P: Protocol>(
         let first = 200_000 * u64::from(size);
         counts += Storms::new(size, make).with_clients().run(first..first + seeds).unwrap().clients;
     }
-    let ClientCounts { grants, moved_holds, lost_holds, revoked_holds, refusals, lists, .. } =
+    let ClientCounts { grants, moved_holds, lost_holds, revoked_holds, busy_tries, lists, .. } =
         counts;
-    let all = [grants, moved_holds, lost_holds, revoked_holds, refusals, lists];
+    let all = [grants, moved_holds, lost_holds, revoked_holds, busy_tries, lists];
     assert!(all.iter().all(|&count| count > seeds), "{counts:?}");
 }
 
@@ -49,27 +49,27 @@ fn storms_with_other_algorithms() {
 }
 
 impl Stage<Homing> {
-    fn client(&mut self, client: u16, step: ClientStep) {
+    pub fn client(&mut self, client: u16, step: ClientStep) {
         self.step(Step::Client(client, step));
     }
 
-    fn join(&mut self, client: u16, rights: Rights) {
+    pub fn join(&mut self, client: u16, rights: Rights) {
         self.client(client, ClientStep::Start(rights));
         self.within(0.01, |world| world.client(client).unwrap().readiness().is_ok());
         self.run(0.02);
     }
 
-    fn ask(&mut self, client: u16, lock: &Name, mode: Mode) {
+    pub fn ask(&mut self, client: u16, lock: &Name, mode: Mode) {
         self.client(client, ClientStep::Submit(lock.clone(), Request::new(mode)));
         self.run(0.01);
     }
 
-    fn member_of(&self, client: u16) -> NodeId {
+    pub fn member_of(&self, client: u16) -> NodeId {
         self.0.client(client).unwrap().member().unwrap()
     }
 
     #[track_caller]
-    fn waiter_enters(&mut self, leases: f64) -> f64 {
+    pub fn waiter_enters(&mut self, leases: f64) -> f64 {
         self.within(leases, |world| world.client_hold(WAITER, &lock()).is_some())
     }
 
@@ -84,7 +84,7 @@ impl Stage<Homing> {
 }
 
 /// One client holds the lock in this mode through the home, and another waits for all of it.
-fn contended(setup: Setup, mode: Mode) -> Stage<Homing> {
+pub fn contended(setup: Setup, mode: Mode) -> Stage<Homing> {
     let mut stage = Stage::new(setup, Homing::new);
     for (client, mode) in
         [(HOLDER, mode), (WAITER, if mode == Mode::Shared { Mode::Exclusive } else { mode })]
@@ -98,7 +98,7 @@ fn contended(setup: Setup, mode: Mode) -> Stage<Homing> {
 }
 
 /// Every mode, and every moment between two heartbeats.
-fn variants() -> impl Iterator<Item = Stage<Homing>> {
+pub fn variants() -> impl Iterator<Item = Stage<Homing>> {
     let modes = [Mode::Exclusive, Mode::Shared, Mode::Permits { count: 2, limit: 3 }];
     (0..12).zip(modes.into_iter().cycle()).map(|(seed, mode)| {
         let mut stage = contended(Setup { seed, ..Setup::new(3 + 2 * (seed % 2) as u16) }, mode);
@@ -240,28 +240,17 @@ fn a_member_that_has_promised_a_view_without_the_old_one_takes_no_hold_over() {
     stage.waiter_enters(1.0);
 }
 
+/// The view between may have opened, with no report of the hold.
 #[test]
-fn only_a_caller_with_a_members_rights_may_revoke() {
+fn nor_does_it_once_it_has_promised_a_later_view_with_the_old_one() {
     let mut stage = contended(Setup::new(3), Mode::Exclusive);
-    stage.client(WAITER, ClientStep::Revoke(lock()));
-    stage.run(1.0);
-    assert_eq!(stage.0.client_refusal(WAITER), Some(Refusal::NotPermitted));
-    assert!(stage.0.client_hold(HOLDER, &lock()).is_some());
-
-    stage.join(2, Rights::Member);
-    stage.client(2, ClientStep::Revoke(lock()));
-    stage.within(0.01, |world| world.client_counts().revoked_holds == 1);
-    assert!(stage.waiter_enters(1.0) > 0.4);
-}
-
-/// It may have moved, and be counting on the member to keep the hold.
-#[test]
-fn a_revoked_hold_whose_client_does_not_answer_is_kept_as_any_silent_clients_is() {
-    let mut stage = contended(Setup::new(3), Mode::Exclusive);
-    stage.join(2, Rights::Member);
-    stage.client(HOLDER, ClientStep::Block(stage.0.roster()));
-    stage.client(2, ClientStep::Revoke(lock()));
-    assert!(stage.waiter_enters(2.0) > 1.5);
+    stage.isolate(A, Link::Cut);
+    stage.force(B, &[B, C]);
+    stage.force(B, &[A, B, C]);
+    stage.client(HOLDER, ClientStep::Block(set(&[A])));
+    stage.client(HOLDER, ClientStep::Reset(set(&[A])));
+    stage.within(0.7, |world| world.client_counts().lost_holds == 1);
+    assert_eq!(stage.0.client_counts().moved_holds, 0);
 }
 
 #[test]

@@ -4,6 +4,8 @@
 
 mod bench;
 mod calls;
+mod client_revocations;
+mod client_tries;
 mod clients;
 mod homing;
 mod limits;

@@ -53,8 +53,8 @@ pub enum Error {
     /// The call makes no sense, such as asking for more permits than there are.
     #[error(transparent)]
     Invalid(mutex_cluster::Error),
-    /// The name is held as another kind of lock or as a semaphore with another limit, or a client has
-    /// reached a limit of its member's.
+    /// The name is held as another kind of lock or as a semaphore with another limit, a client has
+    /// reached a limit of its member's, or a try has found a client in its way that does not answer.
     #[error("lock {name:?} is refused: {why}")]
     Refused {
         /// The lock.

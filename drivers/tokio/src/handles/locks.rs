@@ -100,7 +100,8 @@ impl Locks {
     /// # Errors
     ///
     /// Those of [`lock`](Self::lock). If the cluster gives no answer [in time](Self::with_patience),
-    /// [`Error::NotReady`] or [`Error::NoAnswer`].
+    /// [`Error::NotReady`] or [`Error::NoAnswer`]. If the holder is a client that stays silent for a
+    /// fifth of a lease, [`Error::Refused`]: it may have released the lock.
     pub async fn try_lock(&self, name: &str) -> Result<Option<Guard>, Error> {
         self.try_take(name, Mode::Exclusive).await
     }
@@ -203,7 +204,8 @@ impl Locks {
     /// Ends the lock's present holds, wherever they are, and returns them.
     ///
     /// Each guard reports its loss. Nobody enters until it is dropped, or the deadline that it had has
-    /// passed, which takes less than a lease. No other hold is affected.
+    /// passed, which takes less than a lease. No other hold is affected. If a holder is a client that
+    /// does not answer, the call returns when its hold has run out, within two leases.
     ///
     /// # Errors
     ///
@@ -246,7 +248,8 @@ impl Locks {
         let (began, round_trip) = (Instant::now(), self.running().lease() / 10);
         if patience < round_trip && self.running().readiness().is_ok() {
             match timeout(round_trip, self.take_if_free(name, mode)).await {
-                Ok(Err(Error::Refused { why: Refusal::Busy, .. })) | Err(_) => {}
+                Ok(Err(Error::Refused { why: Refusal::Busy | Refusal::Unconfirmed, .. }))
+                | Err(_) => {}
                 Ok(outcome) => return outcome,
             }
         }

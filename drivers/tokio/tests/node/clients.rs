@@ -146,8 +146,9 @@ fn a_client_that_is_cut_off_learns_first_and_its_lock_is_free_within_two_leases(
         let guard = client.lock("x").await.unwrap();
         (0..3).for_each(|id| turmoil::partition(host(id), host(SPARE)));
         timeout(LEASE * 7 / 10, guard.lost()).await.unwrap();
-        assert!(nodes[1].try_lock("x").await.unwrap().is_none());
-        drop(nodes[1].lock_timeout("x", LEASE * 13 / 10).await.unwrap());
+        let unknown = nodes[1].try_lock("x").await;
+        assert!(matches!(unknown, Err(Error::Refused { why: LockRefusal::Unconfirmed, .. })));
+        drop(nodes[1].lock_timeout("x", LEASE * 11 / 10).await.unwrap());
         let Err(Error::NotReady(why)) = client.try_lock("y").await else {
             panic!("it cannot know")
         };

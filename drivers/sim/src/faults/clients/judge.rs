@@ -18,6 +18,37 @@ pub(in crate::faults) struct Open {
     pub question: Question,
     pub hold: Option<Hold>,
     pub last_list: Option<Vec<Holder>>,
+    /// For a try: the requests that have been open at some moment since it was made.
+    rivals: Vec<Rival>,
+    /// For a revocation: the holds that there were when it was asked for.
+    targets: Vec<(u16, Ticket)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Rival {
+    mode: Mode,
+    has_waited: bool,
+}
+
+impl Open {
+    fn is_try(&self) -> bool {
+        matches!(&self.question, Question::Request(request) if request.is_try())
+    }
+
+    fn as_rival(&self) -> Option<Rival> {
+        let Question::Request(request) = &self.question else { return None };
+        let mode = self.hold.map_or(request.mode(), |hold| hold.mode);
+        Some(Rival { mode, has_waited: self.hold.is_none() })
+    }
+
+    /// Whether a try had reason to be refused. A dead client's hold is none: it may have been released.
+    fn was_busy(&self, mode: Mode) -> bool {
+        let modes = Vec::from_iter(self.rivals.iter().map(|rival| rival.mode));
+        let is_counted = matches!(mode, Mode::Permits { .. });
+        modes.iter().any(|&other| !can_join(mode, other))
+            || exceeds_limit(mode, &modes)
+            || is_counted && self.rivals.iter().any(|rival| rival.has_waited)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +87,21 @@ impl ClientJudge {
     }
 
     pub fn asked(&mut self, client: u16, ticket: Ticket, name: &Name, question: Question) {
-        let open = Open { name: name.clone(), question, hold: None, last_list: None };
+        let (name, rivals, targets) = (name.clone(), Vec::new(), Vec::new());
+        let mut open = Open { name, question, hold: None, last_list: None, rivals, targets };
+        for (&key, other) in &mut self.open {
+            if other.name != open.name {
+                continue;
+            }
+            if other.is_try() && other.hold.is_none() {
+                other.rivals.extend(open.as_rival());
+            }
+            if open.is_try() {
+                open.rivals.extend(other.as_rival());
+            } else if open.question == Question::Revoke && other.hold.is_some() {
+                open.targets.push(key);
+            }
+        }
         self.open.insert((client, ticket), open);
     }
 
@@ -149,14 +194,16 @@ impl ClientJudge {
     }
 
     pub fn refused(&mut self, client: u16, ticket: Ticket, why: Refusal) -> Result<(), Breach> {
-        let open = self.find(client, ticket)?;
-        let is_try = matches!(&open.question, Question::Request(request) if request.is_try());
+        let open = self.find(client, ticket)?.clone();
         require(open.hold.is_none(), client, "refused a ticket that held")?;
-        require(
-            is_try || why != Refusal::Busy,
-            client,
-            "refused a request that was willing to wait",
-        )?;
+        if let (Refusal::Busy | Refusal::Unconfirmed, Question::Request(request)) =
+            (why, &open.question)
+        {
+            require(request.is_try(), client, "refused a request that was willing to wait")?;
+            let is_true = why != Refusal::Busy || open.was_busy(request.mode());
+            require(is_true || self.is_lenient, client, "called a free lock busy")?;
+        }
+        self.counts.busy_tries += u64::from(why == Refusal::Busy);
         self.counts.refusals += 1;
         self.last_refusal.insert(client, why);
         self.ended(client, ticket);
@@ -186,7 +233,17 @@ impl ClientJudge {
         client: u16,
         ticket: Ticket,
         holders: Vec<Holder>,
+        clocks: &dyn Fn(u16) -> Time,
     ) -> Result<bool, Breach> {
+        for key in std::mem::take(&mut self.find(client, ticket)?.targets) {
+            let hold = self.open.get(&key).and_then(|open| open.hold);
+            let is_over = hold.is_none_or(|hold| hold.is_revoked || hold.until <= clocks(key.0));
+            require(
+                is_over || self.is_lenient,
+                client,
+                "finished revoking before a holder was told",
+            )?;
+        }
         self.counts.lists += u64::from(!holders.is_empty());
         let open = self.find(client, ticket)?;
         require(

@@ -59,6 +59,8 @@ pub struct ClientCounts {
     pub revoked_holds: u64,
     /// Tickets that were refused.
     pub refusals: u64,
+    /// Those of them that were tries at a busy lock.
+    pub busy_tries: u64,
     /// Lists with a holder in them.
     pub lists: u64,
     /// Calls sent.
@@ -74,6 +76,7 @@ impl std::ops::AddAssign for ClientCounts {
         self.lost_holds += other.lost_holds;
         self.revoked_holds += other.revoked_holds;
         self.refusals += other.refusals;
+        self.busy_tries += other.busy_tries;
         self.lists += other.lists;
         self.calls += other.calls;
         self.replies += other.replies;

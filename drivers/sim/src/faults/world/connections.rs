@@ -342,7 +342,7 @@ impl<P: Protocol> World<P> {
             Output::Revoked { ticket, until, .. } => judge.revoked(client, ticket, until)?,
             Output::Lost { ticket, .. } => judge.lost(client, ticket, clocks(client))?,
             Output::Holders { name, ticket, holders } => {
-                if judge.listed(client, ticket, holders)? {
+                if judge.listed(client, ticket, holders, &clocks)? {
                     self.client_input(client, |c, now, out| c.watch_again(now, &name, ticket, out));
                 }
             }
