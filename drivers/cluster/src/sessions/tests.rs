@@ -1,5 +1,7 @@
 //! A member alone, with calls that are late, repeated or wrong. Times are in milliseconds.
 
+mod among_peers;
+
 use alloc::vec::Vec;
 use core::time::Duration;
 

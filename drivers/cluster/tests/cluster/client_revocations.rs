@@ -1,10 +1,10 @@
 //! Revoking the holds of clients, which may be silent or on the move.
 
 use mutex_cluster::{Mode, Refusal, Rights};
-use mutex_sim::faults::{ClientStep, Setup, Step};
+use mutex_sim::faults::{ClientStep, Link, Setup, Step};
 
 use crate::clients::{HOLDER, WAITER, contended, variants};
-use crate::{A, lock, name, set};
+use crate::{A, B, C, D, E, lock, name, set};
 
 const REVOKER: u16 = 2;
 
@@ -44,6 +44,24 @@ fn a_client_that_moves_before_it_hears_of_a_revocation_loses_its_hold() {
         assert_eq!(stage.0.client_waits(REVOKER, &lock()), 0);
         assert_eq!(stage.0.client_refusal(REVOKER), None);
     }
+}
+
+/// The others answer before the hold comes to them, and `A` after it has gone.
+#[test]
+fn a_member_that_a_view_has_left_behind_does_not_finish_a_revocation() {
+    let mut stage = contended(Setup::new(5), Mode::Exclusive);
+    stage.client(REVOKER, ClientStep::Block(set(&[A, B, C, D])));
+    stage.join(REVOKER, Rights::Member);
+    stage.link(E, A, Link::Stalled);
+    stage.client(REVOKER, ClientStep::Revoke(lock()));
+    stage.run(0.01);
+    stage.step(Step::Between(set(&[A, E]), set(&[B, C, D]), Link::Cut));
+    stage.client(HOLDER, ClientStep::Block(set(&[A, E])));
+    stage.run(2.5);
+    stage.link(E, A, Link::Up);
+    stage.run(0.1);
+    assert!(stage.0.client_hold(HOLDER, &lock()).is_some());
+    assert_eq!(stage.0.client_waits(REVOKER, &lock()), 1);
 }
 
 /// Readers on one member share a fence, and a revocation follows holds by their fences.
