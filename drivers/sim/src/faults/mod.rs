@@ -3,8 +3,9 @@
 //! A [`World`] is a cluster in simulated time that takes one [`Step`] after another and checks every
 //! grant. [`Storms`] draws the steps from a seed: crashes, lost and restored disks, pauses, drifting
 //! and stopped clocks, twins, bad links and disks, replays and competing proposals. Then it heals
-//! everything and demands that every waiter gets its lock. [`SickNode`] leaves one fault in place, and
-//! judges the throughput of the other nodes.
+//! everything and demands that every waiter gets its lock. Clients, other kinds of lock and changes of
+//! roster can be added, all in one storm. [`SickNode`] leaves one fault in place, and judges the
+//! throughput of the other nodes.
 //!
 //! ```
 //! use mutex_sim::faults::Storms;

@@ -194,6 +194,19 @@ fn a_revocation_that_is_unasked_unfinished_or_cuts_a_hold_short() {
 }
 
 #[test]
+fn a_hold_may_end_early_for_a_cause_but_still_excludes_others() {
+    let mut trial = Trial::new();
+    let hold = trial.hold(A, Mode::Exclusive, 1).unwrap();
+    trial.judge.gave_cause(A);
+    let mut renewed = trial.judge.clone();
+    renewed.leased(A, LEASE_END);
+    let lose = |judge: &mut MixedJudge| judge.lost(A, &name(), hold, &|_| Time(0));
+    assert_eq!(fault(lose(&mut renewed)), "ended a hold before its deadline");
+    lose(&mut trial.judge).unwrap();
+    assert_eq!(fault(trial.hold(B, Mode::Shared, 2)), "granted a hold that conflicts with another");
+}
+
+#[test]
 fn answers_that_never_come() {
     let stuck = |action| {
         let (mut world, second) =

@@ -17,7 +17,7 @@ use crate::faults::network::Packet;
 use crate::faults::{Breach, Step};
 
 /// Nearly all are messages under way. Without a limit, a flood would use up the memory unexplained.
-const MAX_EVENTS: usize = 1 << 19;
+const MAX_EVENTS: usize = 1 << 18;
 
 /// A reason to look at something. Each checks whether it is still due, so none is ever withdrawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
