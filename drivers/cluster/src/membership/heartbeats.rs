@@ -104,7 +104,9 @@ impl Membership {
             self.link_failed(from, false);
         }
         if self.peers.heard(self.now, from, heartbeat)? {
-            for &contact in &heartbeat.contacts {
+            // In another generation of the roster, an id may be another node's.
+            let has_same_ids = state.roster.generation == self.roster.generation();
+            for &contact in heartbeat.contacts.iter().filter(|_| has_same_ids) {
                 self.peers.compare(self.now, self.incarnation, contact);
             }
             heartbeat.other_roster.into_iter().for_each(|other| self.hear_of(other));

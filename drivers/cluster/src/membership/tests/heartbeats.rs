@@ -8,8 +8,8 @@ use super::samples::*;
 use crate::calls::Keeper;
 use crate::membership::Membership;
 use crate::membership::health::HealthReport;
-use crate::membership::message::{Content, NodeState};
-use crate::roster::Edit;
+use crate::membership::message::{Contact, Content, Heartbeat, NodeState};
+use crate::roster::{Edit, Version};
 use crate::{Blocked, Epoch, LeftOut, Members};
 
 fn health(node: &Membership) -> HealthReport {
@@ -43,6 +43,20 @@ fn a_gap_in_one_processs_heartbeats_is_trouble() {
     };
     let next = [state(OLD, 1), state(OLD, 2), state(OLD, 3), state(NEW, 3)];
     assert_eq!(next.map(is_trouble), [false, false, true, false]);
+}
+
+/// The id of a removed node is given out again, and that node may still run.
+#[test]
+fn two_processes_with_one_id_are_twins_only_under_one_generation_of_the_roster() {
+    let finds_twin = |generation| {
+        let mut node = membership();
+        node.on_roster(&roster().with_pending(Epoch(1), Edit::Remove(D)).successor());
+        let state = NodeState { roster: Version { generation, pending: None }, ..state(OLD, 1) };
+        let contacts = [Contact { node: A, incarnation: NEW, ran_after: Some(OLD) }].into();
+        hear(&mut node, B, Content::Heartbeat(Heartbeat { contacts, ..heartbeat(state) }.into()));
+        node.peers.twins(node.now).contains(A)
+    };
+    assert_eq!([0, 1, 3].map(finds_twin), [false, true, false]);
 }
 
 #[test]
