@@ -342,8 +342,7 @@ impl<P: Protocol> Cluster<P> {
             }
             Body::Inquiry { at, name, inquiry } => {
                 return self.in_turn(from, at, out, |table, outbox| {
-                    table.on_inquiry(from, &name, inquiry, outbox);
-                    Ok(())
+                    table.on_inquiry(from, &name, inquiry, outbox)
                 });
             }
             Body::Report { at, incarnation, report } => {

@@ -2,6 +2,8 @@
 
 use alloc::boxed::Box;
 
+use mutex_core::NodeId;
+
 use super::record::ShareRecord;
 use crate::{Epoch, Holder, Members, Mode, Name, Refusal};
 
@@ -14,6 +16,8 @@ pub(crate) struct LockMessage<M> {
     pub grants: u32,
     /// The sender's copy, if the lock has had shared holds or permits.
     pub shares: Option<Box<ShareRecord>>,
+    /// With a try's request. An answer is due, unless the receiver answers the request itself at once.
+    pub probe: Option<Probe>,
     pub message: M,
 }
 
@@ -59,12 +63,40 @@ pub(crate) enum ShareMessage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum ProbeMessage {
-    /// Does anything on your node stand in the way of this mode?
-    Probe { id: u64, mode: Mode },
-    /// Yes.
-    Obstacle { id: u64, mode: Mode, why: Refusal },
+    /// Does anything on your node stand in the way?
+    Probe(Probe, Path),
+    /// Yes, on the node `at`.
+    Obstacle { probe: Probe, path: Path, at: NodeId, why: Refusal },
     /// No, but these nodes may know more.
-    Clear { id: u64, leads: Members },
+    Clear { id: u64, path: Path, leads: Members },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Probe {
+    pub id: u64,
+    pub mode: Mode,
+    /// How often it may still be passed on.
+    pub passes_left: u8,
+}
+
+/// Where a probe began. Its answer goes back the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Path {
+    pub asker: NodeId,
+    pub first_asked: NodeId,
+}
+
+impl ProbeMessage {
+    /// Whether every node that it names is one of these.
+    pub fn is_within(&self, members: Members) -> bool {
+        let (Self::Probe(_, path) | Self::Obstacle { path, .. } | Self::Clear { path, .. }) = self;
+        let at = if let Self::Obstacle { at, .. } = self { *at } else { path.first_asked };
+        let nodes = [path.first_asked, at];
+        members.contains(path.asker)
+            && nodes.into_iter().all(|node| members.without(path.asker).contains(node))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,7 +188,7 @@ impl Inquiry {
         match self {
             Self::Share(ShareMessage::Reclaim { .. }) => "reclaim",
             Self::Share(ShareMessage::InUse { .. }) => "in-use",
-            Self::Probe(ProbeMessage::Probe { .. }) => "probe",
+            Self::Probe(ProbeMessage::Probe(..)) => "probe",
             Self::Probe(ProbeMessage::Obstacle { .. }) => "obstacle",
             Self::Probe(ProbeMessage::Clear { .. }) => "clear",
             Self::Check(CheckMessage::Check { .. }) => "check",

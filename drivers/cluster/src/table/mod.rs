@@ -34,6 +34,7 @@ pub(crate) use self::doubts::Check;
 use self::forget::Idleness;
 use self::lock::{Hold, Lock};
 pub(crate) use self::message::{Finding, HoldReport, Inquiry, LockMessage};
+use self::message::ProbeMessage;
 use self::step::LockStep;
 use self::view_state::{NodeState, ViewState};
 pub(crate) use self::watch::Purpose;
@@ -185,7 +186,7 @@ impl<P: Protocol> Table<P> {
     pub fn on_message(
         &mut self,
         from: NodeId,
-        LockMessage { name, grants, shares, message }: LockMessage<P::Message>,
+        LockMessage { name, grants, shares, probe, message }: LockMessage<P::Message>,
         outbox: &mut Outbox<'_, P::Message>,
     ) -> Result<(), Error> {
         let is_bad = shares.as_ref().is_some_and(|s| !s.is_valid(self.view.view.members, grants));
@@ -200,7 +201,7 @@ impl<P: Protocol> Table<P> {
             if let Some(record) = shares {
                 step.lock.learn_shares(*record);
             }
-            step.receive(from, message)
+            step.receive(from, message, probe)
         })
     }
 
@@ -211,13 +212,19 @@ impl<P: Protocol> Table<P> {
         name: &Name,
         inquiry: Inquiry,
         outbox: &mut Outbox<'_, P::Message>,
-    ) {
+    ) -> Result<(), Error> {
         match inquiry {
             Inquiry::Share(m) => self.step_or_add(name, outbox, |s| s.on_share_message(from, m)),
-            Inquiry::Probe(m) => self.step_or_add(name, outbox, |s| s.on_probe_message(from, m)),
+            Inquiry::Probe(m) => {
+                let is_own = matches!(m, ProbeMessage::Probe(_, path) if path.asker == self.node.id);
+                Flaw::out_of_range_if(is_own || !m.is_within(self.view.view.members), "path")
+                    .map_err(|flaw| Error::BadMessage { from, flaw })?;
+                self.step_or_add(name, outbox, |s| s.on_probe_message(m));
+            }
             Inquiry::Check(m) => self.step_or_add(name, outbox, |s| s.on_check_message(from, m)),
             Inquiry::Watch(message) => self.on_watch_message(from, name, message, outbox),
         }
+        Ok(())
     }
 
     pub fn open(&mut self, outbox: &mut Outbox<'_, P::Message>) {

@@ -11,7 +11,7 @@ use mutex_core::{Action, Event, Fence, NodeId, Protocol, Status};
 
 use super::budget::{Level, footprint};
 use super::lock::{Hold, Lock};
-use super::message::{HoldReport, Inquiry, LockMessage};
+use super::message::{HoldReport, Inquiry, LockMessage, Probe};
 use super::shares::Admission;
 use super::view_state::{NodeState, ViewState};
 use crate::links::{Outbox, Urgency};
@@ -230,9 +230,17 @@ impl<P: Protocol> LockStep<'_, '_, P> {
 /// The state machine.
 impl<P: Protocol> LockStep<'_, '_, P> {
     #[inline]
-    pub fn receive(&mut self, from: NodeId, message: P::Message) -> Result<(), Error> {
-        self.handle(Event::Receive { from: self.view.ranks.of(from).for_algorithm(), message })
-            .map_err(|error| Error::Algorithm { from, name: self.name.clone(), error })
+    pub fn receive(
+        &mut self,
+        from: NodeId,
+        message: P::Message,
+        probe: Option<Probe>,
+    ) -> Result<(), Error> {
+        let event = Event::Receive { from: self.view.ranks.of(from).for_algorithm(), message };
+        match self.handle(event, None) {
+            Ok(sent_to) => Ok(self.after_message(from, probe, sent_to.contains(from))),
+            Err(error) => Err(Error::Algorithm { from, name: self.name.clone(), error }),
+        }
     }
 
     /// Returns whether this node has the turn.
@@ -240,7 +248,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         if matches!(self.lock.status(), Status::Idle | Status::Cancelled) && self.make_machine() {
             self.lock.pace.asked(self.node.now);
             self.lock.in_line_since = Ticket(self.node.next_ticket);
-            self.apply(Event::Request);
+            self.request_with_probe();
         }
         self.lock.has_turn()
     }
@@ -277,29 +285,50 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         self.lock.machine.is_some()
     }
 
-    /// A local event fails only when a counter is used up, which a fresh machine cures.
     fn apply(&mut self, event: Event<P::Message>) {
-        if let Err(error) = self.handle(event) {
-            let why = Note::AlgorithmFailed { name: self.name.clone(), error };
-            self.outbox.ask_for_view(Urgency::AtNextBeat, why);
-        }
+        self.apply_with(event, None);
     }
 
-    fn handle(&mut self, event: Event<P::Message>) -> Result<(), mutex_core::Error> {
-        let Lock { machine: Some(machine), grants, shares, .. } = self.lock else { return Ok(()) };
-        let wrap = |message| LockMessage {
+    /// A local event fails only when a counter is used up, which a fresh machine cures.
+    pub fn apply_with(&mut self, event: Event<P::Message>, probe: Option<Probe>) -> Members {
+        self.handle(event, probe).unwrap_or_else(|error| {
+            let why = Note::AlgorithmFailed { name: self.name.clone(), error };
+            self.outbox.ask_for_view(Urgency::AtNextBeat, why);
+            Members::NONE
+        })
+    }
+
+    /// Returns the nodes that it sent to. The probe goes with each message.
+    fn handle(
+        &mut self,
+        event: Event<P::Message>,
+        probe: Option<Probe>,
+    ) -> Result<Members, mutex_core::Error> {
+        let mut sent_to = Members::NONE;
+        let Lock { machine: Some(machine), grants, shares, .. } = self.lock else {
+            return Ok(sent_to);
+        };
+        let wrap = |message, probe| LockMessage {
             name: self.name.clone(),
             grants: *grants,
             shares: shares.as_ref().map(|shares| shares.record.clone().into()),
+            probe,
             message,
         };
         machine.handle(event, |action| match action {
             Action::Send { to, message } => {
-                self.outbox.send(self.view.ranks.member(Rank::from_algorithm(to)), wrap(message));
+                let to = self.view.ranks.member(Rank::from_algorithm(to));
+                sent_to = sent_to.with(to);
+                self.outbox.send(to, wrap(message, probe));
             }
-            Action::Broadcast(message) => self.outbox.broadcast(&wrap(message)),
+            Action::Broadcast(message) => {
+                sent_to = self.view.peers;
+                let probe = probe.map(|probe| Probe { passes_left: 0, ..probe });
+                self.outbox.broadcast(&wrap(message, probe));
+            }
             // `settle` reads it from the status, which also covers a turn that had to be kept.
             Action::Enter(_) => {}
-        })
+        })?;
+        Ok(sent_to)
     }
 }

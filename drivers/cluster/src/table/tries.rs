@@ -2,19 +2,24 @@
 //!
 //! A try asks for the turn like any request. Until the turn comes it also *probes*, in rounds, the nodes
 //! that may hold the lock. Only holds and waiters are obstacles. Other tries are not, so one of them wins.
+//!
+//! The first probe goes with the request. A node that knows of one other to ask passes the probe on, so
+//! with a central algorithm, probes share the connections and the writes of the algorithm's messages.
 
 use alloc::vec::Vec;
 
-use mutex_core::{NodeId, Protocol};
+use mutex_core::{Event, NodeId, Protocol};
 
 use super::doubts::Doubt;
-use super::message::{Inquiry, ProbeMessage};
+use super::message::{Inquiry, Path, Probe, ProbeMessage};
 use super::step::LockStep;
 use super::ticket_map::TicketMap;
 use crate::{Members, Mode, Refusal, Request, Ticket};
 
 /// After this many rounds with no result something is down, and a round per heartbeat is enough.
 const QUICK_ROUNDS: u8 = 16;
+/// Enough to follow a token out and back twice.
+const PASSES: u8 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tries {
@@ -49,9 +54,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         self.node.has_slow_requests |= next.mode.limit().is_some();
         let Some(Search { unanswered, leads, rounds, .. }) = self.search().copied() else { return };
         if unanswered.is_empty() && self.is_behind_others() && !self.lock.is_in_doubt() {
-            let peers = self.view.peers.filter(|peer| {
-                leads.contains(peer) || self.lock.ahead.contains(peer) || self.leads_to(peer)
-            });
+            let peers = self.view.peers & (leads | self.lock.ahead | self.leads());
             if rounds < QUICK_ROUNDS && !peers.is_empty() {
                 self.start_round(peers);
             } else {
@@ -77,41 +80,77 @@ impl<P: Protocol> LockStep<'_, '_, P> {
             && is_concerned(mode)
             && self.view.is_running()
         {
-            let probe = ProbeMessage::Probe { id: self.node.new_id(), mode };
-            self.inquire(self.view.peers, &Inquiry::Probe(probe));
+            let probe = Probe { id: self.node.new_id(), mode, passes_left: 0 };
+            self.send_probes(self.view.peers, probe);
         }
     }
 
-    pub fn on_probe_message(&mut self, from: NodeId, message: ProbeMessage) {
+    /// Asks for the turn, with a probe if a try needs one.
+    pub fn request_with_probe(&mut self) {
+        let is_new = self.search().is_some_and(|search| search.unanswered.is_empty());
+        let mode = self.lock.first_try().filter(|_| is_new).map(|(_, request)| request.mode);
+        let probe = mode.map(|mode| Probe { id: self.node.new_id(), mode, passes_left: PASSES });
+        let asked = self.apply_with(Event::Request, probe);
+        if let Some((Probe { id, .. }, search)) = probe.zip(self.search()) {
+            *search = Search { id, unanswered: asked, ..Search::default() };
+        }
+    }
+
+    /// After a message of the algorithm, which this node has `answered` or not.
+    #[inline]
+    pub fn after_message(&mut self, from: NodeId, probe: Option<Probe>, answered: bool) {
+        if let Some(search) = self.search().filter(|search| search.rounds == 0) {
+            search.unanswered = search.unanswered.without(from);
+        }
+        if let Some(probe) = probe {
+            self.on_probe(probe, Path { asker: from, first_asked: self.node.id }, answered);
+        }
+    }
+
+    pub fn on_probe_message(&mut self, message: ProbeMessage) {
         match message {
-            ProbeMessage::Probe { id, mode } => self.on_probe(from, id, mode),
-            ProbeMessage::Obstacle { id, mode, why } => self.on_obstacle(from, id, mode, why),
-            ProbeMessage::Clear { id, leads } => {
+            ProbeMessage::Probe(probe, path) => self.on_probe(probe, path, false),
+            ProbeMessage::Obstacle { path, .. } | ProbeMessage::Clear { path, .. }
+                if path.asker != self.node.id =>
+            {
+                self.send_back(path, message);
+            }
+            ProbeMessage::Obstacle { probe, at, why, .. } => self.on_obstacle(at, probe, why),
+            ProbeMessage::Clear { id, path, leads } => {
                 if let Some(search) = self.search().filter(|search| search.id == id) {
-                    search.unanswered = search.unanswered.without(from);
-                    search.leads = search.leads.iter().chain(leads.iter()).collect();
+                    search.unanswered = search.unanswered.without(path.first_asked);
+                    search.leads = search.leads | leads;
                 }
             }
         }
     }
 
-    fn on_probe(&mut self, from: NodeId, id: u64, mode: Mode) {
-        let answer = match self.obstacle(mode, Ticket(u64::MAX)) {
-            Some(why) => ProbeMessage::Obstacle { id, mode, why },
-            None => {
-                let leads = self.view.peers.filter(|peer| self.leads_to(peer));
-                ProbeMessage::Clear { id, leads }
+    fn on_probe(&mut self, probe: Probe, path: Path, answered: bool) {
+        let Probe { id, mode, passes_left } = probe;
+        if let Some(why) = self.obstacle(mode, Ticket(u64::MAX)) {
+            self.send_back(path, ProbeMessage::Obstacle { probe, path, at: self.node.id, why });
+        } else if !answered {
+            let leads = self.leads().without(path.asker);
+            if leads.len() == 1 && passes_left > 0 {
+                let probe = Probe { passes_left: passes_left - 1, ..probe };
+                self.inquire(leads, &Inquiry::Probe(ProbeMessage::Probe(probe, path)));
+            } else {
+                self.send_back(path, ProbeMessage::Clear { id, path, leads });
             }
-        };
-        self.outbox.inquire(from, self.name, Inquiry::Probe(answer));
+        }
         // Waits for a lock do not probe by themselves, and the sender may be keeping the turn from this one.
         if mode.limit().is_some() {
             self.probe_for_mismatch(|own| own.limit().is_none());
         }
     }
 
+    fn send_back(&mut self, Path { asker, first_asked }: Path, answer: ProbeMessage) {
+        let to = if first_asked == self.node.id { asker } else { first_asked };
+        self.outbox.inquire(to, self.name, Inquiry::Probe(answer));
+    }
+
     /// The answer speaks for the requests of that mode which were made before the probe was sent.
-    fn on_obstacle(&mut self, from: NodeId, id: u64, mode: Mode, why: Refusal) {
+    fn on_obstacle(&mut self, from: NodeId, Probe { id, mode, .. }: Probe, why: Refusal) {
         if let Some(search) = self.search().filter(|search| search.id == id) {
             *search = Search { leads: Members::NONE.with(from), ..Search::default() };
         }
@@ -151,7 +190,16 @@ impl<P: Protocol> LockStep<'_, '_, P> {
             let rounds = search.rounds.saturating_add(1);
             *search = Search { id, unanswered: peers, leads: Members::NONE, rounds };
         }
-        self.inquire(peers, &Inquiry::Probe(ProbeMessage::Probe { id, mode }));
+        // Several probes that were passed on would only ask the same nodes again.
+        let passes_left = if peers.len() == 1 { PASSES } else { 0 };
+        self.send_probes(peers, Probe { id, mode, passes_left });
+    }
+
+    fn send_probes(&mut self, peers: Members, probe: Probe) {
+        for first_asked in peers.iter() {
+            let message = ProbeMessage::Probe(probe, Path { asker: self.node.id, first_asked });
+            self.outbox.inquire(first_asked, self.name, Inquiry::Probe(message));
+        }
     }
 
     fn search(&mut self) -> Option<&mut Search> {
@@ -162,8 +210,12 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         self.view.is_running() && !self.lock.has_turn()
     }
 
-    fn leads_to(&self, peer: NodeId) -> bool {
-        let machine = self.lock.machine.as_ref().or(self.view.fresh.as_ref());
-        machine.is_some_and(|p| p.leads_to_holder(self.view.ranks.of(peer).for_algorithm()))
+    /// The peers that may hold the lock, or know who does.
+    fn leads(&self) -> Members {
+        let Some(machine) = self.lock.machine.as_ref().or(self.view.fresh.as_ref()) else {
+            return Members::NONE;
+        };
+        let ranks = &self.view.ranks;
+        self.view.peers.filter(|peer| machine.leads_to_holder(ranks.of(peer).for_algorithm()))
     }
 }

@@ -28,7 +28,7 @@ fn a_question_about_an_unknown_lock_starts_no_search_for_locks_to_forget() {
         let reclaim = Inquiry::Share(ShareMessage::Reclaim { id, waits_at: None });
         let out = &mut |output| sent += usize::from(matches!(output, Output::Send { .. }));
         let outbox = &mut Outbox { links: &mut alone.links, out };
-        alone.table.on_inquiry(PEER, &unknown, reclaim, outbox);
+        alone.table.on_inquiry(PEER, &unknown, reclaim, outbox).unwrap();
     }
     assert_eq!(sent, 10);
 }

@@ -9,7 +9,7 @@ fn refusal(grants: u32, version: u32, sharers: &[NodeId]) -> Option<Error> {
     record.version = version;
     sharers.iter().for_each(|&node| record.set(node, Mode::Shared));
     let message = primary_site::PrimarySiteMessage::Request;
-    let message = LockMessage { name: lock(), grants, shares: Some(record.into()), message };
+    let message = LockMessage { name: lock(), grants, shares: Some(record.into()), probe: None, message };
     let Alone { mut table, mut links } = Alone::new(Limits::default());
     table.on_message(PEER, message, &mut Outbox { links: &mut links, out: &mut drop }).err()
 }
