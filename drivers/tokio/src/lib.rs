@@ -5,6 +5,7 @@ mod handles;
 
 mod runtime;
 
+mod algorithm;
 mod config;
 mod member;
 

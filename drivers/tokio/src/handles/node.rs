@@ -3,22 +3,17 @@
 use std::fmt;
 use std::ops::Deref;
 
-use mutex_cluster::{MAX_ROSTER, Roster, RosterChange};
+use mutex_cluster::{Roster, RosterChange};
 use mutex_core::{NodeId, Protocol};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Locks, Status};
+use crate::algorithm::DefaultAlgorithm;
 use crate::config::Config;
 use crate::connections::Address;
 use crate::error::Error;
 use crate::runtime::{Running, Starting};
-
-/// The algorithm of [`Node::start`]. A free lock takes one round trip, and a hand-off one message.
-type DefaultAlgorithm<const CAP: usize> = homing_token::Node<CAP>;
-
-/// Every lock's state and messages have room for `CAP` nodes, so usual rosters get a smaller one.
-const SMALL_ROSTER: usize = 16;
 
 /// This process's member of the cluster. It has every method of [`Locks`]. Clones are cheap and
 /// share it.
@@ -29,7 +24,7 @@ const SMALL_ROSTER: usize = 16;
 pub struct Node(Locks);
 
 impl Node {
-    /// Starts a node with the default algorithm.
+    /// Starts a node with the default algorithm, the homing token.
     ///
     /// The node has a thread of its own, so it keeps its locks and serves its peers even if the
     /// current runtime is blocked, or ends.
@@ -41,14 +36,7 @@ impl Node {
     ///
     /// [`Error::Config`], [`Error::Storage`], [`Error::Listen`] or [`Error::Thread`].
     pub async fn start(config: Config) -> Result<Self, Error> {
-        let node = Starting::new(config).await?;
-        // A roster that has filled the small one gets room to grow at its next rolling restart.
-        let running = if node.roster_size() < SMALL_ROSTER {
-            node.run(DefaultAlgorithm::<SMALL_ROSTER>::new).await
-        } else {
-            node.run(DefaultAlgorithm::<{ MAX_ROSTER as usize }>::new).await
-        };
-        Ok(Self(Locks::new(running?)))
+        Self::start_with(config, DefaultAlgorithm::new).await
     }
 
     /// [`start`](Self::start) with any algorithm, given as its constructor from an id and a cluster

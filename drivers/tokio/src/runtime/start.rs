@@ -39,10 +39,6 @@ impl Starting {
         Ok(Self { settings, executor, traffic, recovered })
     }
 
-    pub fn roster_size(&self) -> usize {
-        self.recovered.record.roster.seats().len()
-    }
-
     pub async fn run<P>(
         self,
         algorithm: impl FnMut(NodeId, u16) -> Result<P, mutex_core::ConfigError>,
