@@ -88,13 +88,13 @@ impl Protocol for DefaultAlgorithm {
         either!(self, node => node.needs_fifo())
     }
 
-    /// Not the algorithm's own name: a node that was given a `homing_token::Node` sends other bytes.
     fn name(&self) -> &'static str {
-        "homing-token (default)"
+        either!(self, node => node.name())
     }
 
+    /// Not the algorithm's own: a node that was given a `homing_token::Node` sends other bytes.
     fn config_digest(&self) -> u64 {
-        either!(self, node => node.config_digest())
+        !either!(self, node => node.config_digest())
     }
 
     #[inline]
@@ -116,14 +116,14 @@ mod tests {
     fn a_message_for_a_view_of_the_other_size_is_refused() {
         for (size, other) in [(16, 17), (17, 16)] {
             let request = |size| {
-                let mut node = DefaultAlgorithm::new(NodeId(1), size).unwrap();
-                let actions: Vec<_> = node.step(Event::Request).unwrap();
+                let node = DefaultAlgorithm::new(NodeId(1), size).unwrap();
+                let (_, actions): (_, Vec<_>) = node.step(Event::Request).unwrap();
                 let [Action::Send { message, .. }] = &actions[..] else { panic!("{actions:?}") };
                 Event::Receive { from: NodeId(1), message: message.clone() }
             };
             let mut home = DefaultAlgorithm::new(NodeId(0), size).unwrap();
             assert!(matches!(home.handle(request(other), drop), Err(Error::BadMessage { .. })));
-            assert_eq!(home.step::<Vec<_>>(request(size)).unwrap().len(), 1);
+            assert_eq!(home.step::<Vec<_>>(request(size)).unwrap().1.len(), 1);
         }
     }
 }

@@ -33,8 +33,8 @@ use mutex_core::{Flaw, NodeId, Protocol};
 pub(crate) use self::doubts::Check;
 use self::forget::Idleness;
 use self::lock::{Hold, Lock};
-pub(crate) use self::message::{Finding, HoldReport, Inquiry, LockMessage};
 use self::message::ProbeMessage;
+pub(crate) use self::message::{Finding, HoldReport, Inquiry, LockMessage};
 use self::step::LockStep;
 use self::view_state::{NodeState, ViewState};
 pub(crate) use self::watch::Purpose;
@@ -216,7 +216,8 @@ impl<P: Protocol> Table<P> {
         match inquiry {
             Inquiry::Share(m) => self.step_or_add(name, outbox, |s| s.on_share_message(from, m)),
             Inquiry::Probe(m) => {
-                let is_own = matches!(m, ProbeMessage::Probe(_, path) if path.asker == self.node.id);
+                let is_own =
+                    matches!(m, ProbeMessage::Probe(_, path) if path.asker == self.node.id);
                 Flaw::out_of_range_if(is_own || !m.is_within(self.view.view.members), "path")
                     .map_err(|flaw| Error::BadMessage { from, flaw })?;
                 self.step_or_add(name, outbox, |s| s.on_probe_message(m));

@@ -53,6 +53,25 @@ fn a_try_wins_a_free_lock_in_one_round_trip() {
 }
 
 #[test]
+fn a_try_at_a_free_lock_takes_no_more_messages_than_a_wait() {
+    let mut bench = five();
+    let before = bench.delivered;
+    assert_eq!(outcome(&mut bench, C, Mode::Exclusive), (true, 2));
+    bench.flush();
+    assert_eq!(bench.delivered - before, 2);
+}
+
+#[test]
+fn a_try_learns_of_a_lone_holder_through_the_home() {
+    let mut bench = five();
+    wait(&mut bench, B, Mode::Exclusive);
+    bench.divert = |(from, to, _)| *from != A && *to != A;
+    assert_eq!(outcome(&mut bench, C, Mode::Exclusive), (false, 4));
+    bench.flush();
+    assert_eq!(bench.diverted, []);
+}
+
+#[test]
 fn a_try_hears_of_a_holder_within_two_round_trips_wherever_it_is_on_the_route() {
     for passes in 0..4 {
         let mut bench = five();
@@ -183,6 +202,26 @@ fn a_large_request_for_permits_is_not_overtaken_by_small_ones_even_in_a_later_vi
     assert_eq!(granted(&mut bench), [large]);
     release(&mut bench, B, one);
     assert_eq!(granted(&mut bench), [small]);
+}
+
+#[test]
+fn permits_that_waited_together_share_a_turn_and_later_ones_do_not() {
+    let mut bench = five();
+    let all = wait(&mut bench, C, permits(4));
+    let mut waits = vec![wait(&mut bench, B, permits(4))];
+    waits.extend([(); 3].map(|()| wait(&mut bench, B, permits(2))));
+    waits.extend([D, E].map(|node| wait(&mut bench, node, permits(4))));
+    assert_eq!(granted(&mut bench), [all]);
+    release(&mut bench, C, all);
+    // B took its place for its first request. It takes another now, for the three that wait.
+    waits.push(wait(&mut bench, B, permits(2)));
+    waits.push(wait(&mut bench, C, permits(4)));
+    let mut order = Vec::new();
+    while let Some((node, ticket, _)) = bench.grants.pop_front() {
+        order.push(waits.iter().position(|&wait| wait == ticket).unwrap());
+        release(&mut bench, node, ticket);
+    }
+    assert_eq!(order, [0, 4, 5, 1, 2, 3, 7, 6]);
 }
 
 #[test]

@@ -40,7 +40,9 @@ fn a_release_is_told_to_the_nodes_that_asked_with_the_latest_record() {
     let ticket = alone.request("lock", Mode::Shared).unwrap();
     for (from, version) in [(1, 2), (2, 4), (3, 4), (4, 3)] {
         let reclaim = Inquiry::Share(ShareMessage::Reclaim { id: 0, waits_at: Some(version) });
-        alone.grant(|table, outbox| table.on_inquiry(NodeId(from), &lock(), reclaim, outbox).unwrap());
+        alone.grant(|table, outbox| {
+            table.on_inquiry(NodeId(from), &lock(), reclaim, outbox).unwrap()
+        });
     }
     let mut told = Vec::new();
     let out = &mut |output| {
