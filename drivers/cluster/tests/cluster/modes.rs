@@ -208,17 +208,18 @@ fn a_large_request_for_permits_is_not_overtaken_by_small_ones_even_in_a_later_vi
 fn permits_that_waited_together_share_a_turn_and_later_ones_do_not() {
     let mut bench = five();
     let all = wait(&mut bench, C, permits(4));
-    let mut waits = vec![wait(&mut bench, B, permits(4))];
-    waits.extend([(); 3].map(|()| wait(&mut bench, B, permits(2))));
-    waits.extend([D, E].map(|node| wait(&mut bench, node, permits(4))));
+    let mut waits = Vec::new();
+    let mut ask = |bench: &mut Bench<Homing>, (node, count)| {
+        waits.push((node, wait(bench, node, permits(count))));
+    };
+    [(B, 4), (B, 2), (B, 2), (B, 2), (D, 4), (E, 4)].into_iter().for_each(|it| ask(&mut bench, it));
     assert_eq!(granted(&mut bench), [all]);
+    // B took its place in line for its first request. It takes another now, for the three that wait.
     release(&mut bench, C, all);
-    // B took its place for its first request. It takes another now, for the three that wait.
-    waits.push(wait(&mut bench, B, permits(2)));
-    waits.push(wait(&mut bench, C, permits(4)));
+    [(B, 2), (C, 4)].into_iter().for_each(|it| ask(&mut bench, it));
     let mut order = Vec::new();
     while let Some((node, ticket, _)) = bench.grants.pop_front() {
-        order.push(waits.iter().position(|&wait| wait == ticket).unwrap());
+        order.push(waits.iter().position(|&wait| wait == (node, ticket)).unwrap());
         release(&mut bench, node, ticket);
     }
     assert_eq!(order, [0, 4, 5, 1, 2, 3, 7, 6]);
