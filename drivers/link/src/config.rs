@@ -2,7 +2,8 @@
 
 use crate::{ConfigError, MAX_FRAME, MIN_FRAME};
 
-/// Tells one boot of a node from all its others: 64 random bits, or a stored counter.
+/// Tells one boot of a node from all its others: 64 random bits. A board with no source of them uses
+/// [`Link::with_boot_count`](crate::Link::with_boot_count).
 ///
 /// Incarnations need not grow, and different nodes may use the same ones. A node that uses one twice
 /// is taken for its former self, which can give the lock two holders.

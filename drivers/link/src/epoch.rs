@@ -1,16 +1,14 @@
 //! How fences keep growing from one run of the algorithm to the next.
 //!
-//! From the top, a fence has a bit that says whether boots are counted, a boot count, a count of restarts
-//! and the algorithm's own fence. The first three are the run's *epoch*.
+//! From the top, a fence has a boot count, a count of restarts and the algorithm's own fence. The first two
+//! are the run's *epoch*. In all it has 53 bits, so that a double holds it exactly.
 
 use mutex_core::Fence;
 use serde::{Deserialize, Serialize};
 
 const BOOT_BITS: u32 = 21;
-const RESTART_BITS: u32 = 17;
+const RESTART_BITS: u32 = 8;
 const GRANT_BITS: u32 = 24;
-
-const COUNTED: u64 = 1 << (BOOT_BITS + RESTART_BITS);
 
 /// The highest count that [`Link::with_boot_count`](crate::Link::with_boot_count) accepts.
 pub const MAX_BOOT_COUNT: u32 = (1 << BOOT_BITS) - 1;
@@ -28,25 +26,21 @@ impl Epoch {
     pub const ZERO: Self = Self(0);
 
     pub fn first_of_boot(count: u32) -> Option<Self> {
-        (count <= MAX_BOOT_COUNT).then_some(Self(COUNTED | u64::from(count) << RESTART_BITS))
+        (count <= MAX_BOOT_COUNT).then_some(Self(u64::from(count) << RESTART_BITS))
     }
 
     #[cfg(test)]
     pub fn last_of_boot(count: u32) -> Self {
-        Self(Self::first_of_boot(count + 1).unwrap().0 - 2)
+        Self(Self::first_of_boot(count + 1).unwrap().0 - 1)
     }
 
-    /// `None` unless it stems from a node that counts its boots.
-    pub fn boot_count(self) -> Option<u32> {
-        Some((self.0.checked_sub(COUNTED)? >> RESTART_BITS).try_into().unwrap_or(u32::MAX))
+    pub fn boot_count(self) -> u32 {
+        (self.0 >> RESTART_BITS).try_into().unwrap_or(u32::MAX)
     }
 
-    /// `None` if no run may have this epoch. Restarts never carry into a boot count, since no node would
-    /// have stored it, and a later boot would use it again.
+    /// `None` if no run may have this epoch.
     pub fn next(self) -> Option<Self> {
-        let next = Self(self.0.checked_add(1)?);
-        let count = self.boot_count();
-        (next.boot_count() == count && count <= Some(MAX_BOOT_COUNT)).then_some(next)
+        (self.boot_count() <= MAX_BOOT_COUNT).then(|| Self(self.0 + 1))
     }
 
     pub fn fence(self, grant: Fence) -> Fence {

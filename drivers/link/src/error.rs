@@ -24,11 +24,8 @@ pub enum Error {
         peer: NodeId,
     },
     /// See [`Fault::OutOfRestarts`](crate::Fault::OutOfRestarts).
-    #[error("{}", crate::Fault::OutOfRestarts { boot_count: *boot_count })]
-    OutOfRestarts {
-        /// The count that is used up.
-        boot_count: u32,
-    },
+    #[error("{}", crate::Fault::OutOfRestarts)]
+    OutOfRestarts,
     /// The event's messages would not fit even an empty outbox.
     #[error("this event sends more to one peer than a slot has room for")]
     Oversized,

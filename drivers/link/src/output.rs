@@ -21,7 +21,7 @@ pub enum Output<'a> {
     Enter(Fence),
     /// Something is wrong with a peer. Reported once, however long it lasts.
     Fault {
-        /// The peer, or this node for [`Fault::OutOfRestarts`].
+        /// The peer, or this node for [`Fault::BootCountBehind`] and [`Fault::OutOfRestarts`].
         peer: NodeId,
         /// What is wrong.
         fault: Fault,
@@ -50,13 +50,17 @@ pub enum Fault {
     /// The peer has booted again and lost its state. This ends when the algorithm has started afresh.
     #[error("it has restarted, so the algorithm starts afresh once any holder has finished")]
     Restarted,
-    /// The algorithm has started 131,071 times under one boot count, and fences have no room for more.
-    /// A node reports this of itself. It ends when any node boots with a higher count.
-    #[error("fences have no room for a restart until a node boots with a count above {boot_count}")]
-    OutOfRestarts {
-        /// The count that is used up.
-        boot_count: u32,
+    /// Fences have passed this node's stored boot count. Store `needed` in its place, and call
+    /// [`Link::boot_count_stored`](crate::Link::boot_count_stored): the algorithm starts only then.
+    /// A node that counts its boots reports this of itself.
+    #[error("it must store the boot count {needed} before the algorithm starts")]
+    BootCountBehind {
+        /// The count to store.
+        needed: u32,
     },
+    /// The highest boot count is used up, so the algorithm cannot start again. A node reports this of itself.
+    #[error("fences have no room for another restart")]
+    OutOfRestarts,
     /// The peer speaks another version of the wire format.
     #[error("it speaks wire version {theirs}, and this node {WIRE_VERSION}")]
     WireVersion {

@@ -23,6 +23,8 @@ pub struct Bench {
     pub millis: u64,
     pub resource: Resource<NODES>,
     pub log_lines: u32,
+    /// What each board keeps in flash.
+    pub boot_counts: [u32; NODES],
     loss_percent: u8,
     /// The frames on their way to each board, with their senders.
     air: [Vec<(NodeId, Frame), 12>; NODES],
@@ -31,8 +33,8 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(loss_percent: u8) -> Self {
-        let (resource, air) = Default::default();
-        Self { millis: 0, resource, log_lines: 0, loss_percent, air, rng: Rng::with_seed(1) }
+        let (resource, boot_counts, air) = Default::default();
+        Self { millis: 0, resource, log_lines: 0, boot_counts, loss_percent, air, rng: Rng::with_seed(1) }
     }
 
     pub fn board(&mut self, id: NodeId) -> Board<'_> {
@@ -91,6 +93,10 @@ impl Device for Board<'_> {
 
     fn stop_work(&mut self) {
         self.bench.resource.leave(self.id);
+    }
+
+    fn store_boot_count(&mut self, count: u32) {
+        self.bench.boot_counts[self.id.index()] = count;
     }
 
     fn log(&mut self, _: Arguments<'_>) {

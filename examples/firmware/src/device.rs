@@ -23,5 +23,8 @@ pub trait Device {
     fn work_is_done(&mut self) -> bool;
     fn stop_work(&mut self);
 
+    /// Returns once the count is in flash.
+    fn store_boot_count(&mut self, count: u32);
+
     fn log(&mut self, line: Arguments<'_>);
 }

@@ -3,6 +3,7 @@
 use core::cell::{RefCell, RefMut};
 
 use firmware::bench::{Bench, NODES, ids};
+use firmware::device::Device;
 use firmware::main_loop;
 use heapless::Vec;
 use mutex_link::{Config, Link, MIN_FRAME, NodeId, Protocol, Slot};
@@ -23,22 +24,21 @@ where
     let config = Config { frame_size: MIN_FRAME, ..Config::default() };
     let mut slots = [const { [const { Slot::<OUTBOX, INBOX>::new() }; NODES] }; NODES];
     let slots = slots.each_mut().map(RefCell::new);
-    // A real board keeps this in flash, and raises it before it starts the link.
-    let mut boot_counts = [0; NODES];
-    let mut boot = |id: NodeId| {
-        boot_counts[id.index()] += 1;
+    let boot = |id: NodeId, bench: &mut Bench| {
+        let (serial_number, count) = (id.0.into(), bench.boot_counts[id.index()] + 1);
+        bench.board(id).store_boot_count(count);
         let slots = RefMut::map(slots[id.index()].borrow_mut(), |it| &mut it[..]);
-        Link::with_boot_count(new(id), boot_counts[id.index()], config, slots).unwrap()
+        Link::with_boot_count(new(id), serial_number, count, config, slots).unwrap()
     };
-    let mut links: Vec<_, NODES> = ids().map(&mut boot).collect();
     let (mut bench, mut resets) = (Bench::new(30), RESETS.into_iter().peekable());
+    let mut links: Vec<_, NODES> = ids().map(|id| boot(id, &mut bench)).collect();
     while bench.millis < MAX_MILLIS {
         bench.millis += 1;
         if let Some((_, boards)) = resets.next_if(|reset| reset.0 <= bench.resource.entries()) {
             for id in boards.iter().copied().map(NodeId) {
                 bench.cut_power(id);
                 drop(links.remove(id.index()));
-                assert!(links.insert(id.index(), boot(id)).is_ok());
+                assert!(links.insert(id.index(), boot(id, &mut bench)).is_ok());
             }
         }
         for (id, link) in ids().zip(&mut links) {

@@ -2,7 +2,7 @@
 
 use core::ops::DerefMut;
 
-use mutex_link::{Error, Link, Output, Protocol, Slot};
+use mutex_link::{Error, Fault, Link, Output, Protocol, Slot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -36,6 +36,10 @@ where
         match link.poll(device.millis()) {
             Output::Send { to, datagram } => device.transmit(to, datagram),
             Output::Enter(fence) => device.start_work(fence),
+            Output::Fault { fault: Fault::BootCountBehind { needed }, .. } => {
+                device.store_boot_count(needed);
+                link.boot_count_stored(needed);
+            }
             Output::Fault { peer, fault } => device.log(format_args!("node {peer}: {fault}")),
             Output::Recovered(peer) => device.log(format_args!("node {peer} is back")),
             Output::Wait { until } => return Ok(until),

@@ -68,33 +68,40 @@ where
         config: Config,
         slots: S,
     ) -> Result<Self, ConfigError> {
-        Self::build(node, incarnation, Epoch::ZERO, config, slots)
+        Self::build(node, incarnation, Epoch::ZERO, None, config, slots)
     }
 
     /// As [`new`](Self::new), but fences also keep growing when all nodes lose power.
     ///
-    /// `boot_count` serves as the incarnation. It must be higher on each boot, and be stored before the
-    /// first poll. A board that replaces another goes on from that one's count. One node that counts its
-    /// boots is enough.
+    /// Keep `boot_count` in flash. Raise it on each boot, and store it before the first poll. The link asks
+    /// for a higher one to be stored with [`Fault::BootCountBehind`], so a new board can start from 0.
+    ///
+    /// `board` tells this board from any that it replaces, whose count may be the same. Give its serial
+    /// number, or a random one.
     ///
     /// # Errors
     ///
     /// Those of `new`, or the count is above [`MAX_BOOT_COUNT`](crate::MAX_BOOT_COUNT).
     pub fn with_boot_count(
         node: P,
+        board: u64,
         boot_count: u32,
         config: Config,
         slots: S,
     ) -> Result<Self, ConfigError> {
         let too_large = ConfigError::BootCountTooLarge { given: boot_count };
         let floor = Epoch::first_of_boot(boot_count).ok_or(too_large)?;
-        Self::build(node, Incarnation(boot_count.into()), floor, config, slots)
+        // This spreads serial numbers far apart. A CRC would not do: sessions are CRCs of incarnations, and
+        // the two could cancel out.
+        let incarnation = board.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(boot_count.into());
+        Self::build(node, Incarnation(incarnation), floor, Some(boot_count), config, slots)
     }
 
     fn build(
         node: P,
         incarnation: Incarnation,
         floor: Epoch,
+        boot_count: Option<u32>,
         config: Config,
         slots: S,
     ) -> Result<Self, ConfigError> {
@@ -117,7 +124,7 @@ where
             fresh: node.clone(),
             node,
             endpoint,
-            restart: Restart::new(id, incarnation, floor),
+            restart: Restart::new(id, incarnation, floor, boot_count),
             running: false,
             epoch: floor,
             granted: None,
@@ -147,17 +154,19 @@ where
         }
     }
 
-    /// The highest boot count that is in use, as far as this node knows.
-    ///
-    /// A count above it suits a board that replaces one whose own count is lost.
-    pub fn boot_count(&self) -> u32 {
-        self.restart.floor().boot_count().unwrap_or(0)
+    /// Answers [`Fault::BootCountBehind`], once `count` is in flash in place of the old one.
+    pub fn boot_count_stored(&mut self, count: u32) {
+        self.restart.on_stored(count);
+        self.reported.take_if(|fault| matches!(fault, Fault::BootCountBehind { .. }));
+        self.proceed();
     }
 
     /// What is wrong with a peer, or with this node, as far as it knows.
     pub fn fault(&self, peer: NodeId) -> Option<Fault> {
         if peer == self.node.id() {
-            return self.restart.exhausted().map(|boot_count| Fault::OutOfRestarts { boot_count });
+            let behind =
+                self.restart.count_to_store().map(|needed| Fault::BootCountBehind { needed });
+            return behind.or(self.restart.is_exhausted().then_some(Fault::OutOfRestarts));
         }
         self.endpoint.fault(peer)
     }
@@ -256,8 +265,8 @@ where
 
     /// Whether a new request may be made.
     fn admit(&self) -> Result<(), Error> {
-        if let Some(boot_count) = self.restart.exhausted() {
-            return Err(Error::OutOfRestarts { boot_count });
+        if self.restart.is_exhausted() {
+            return Err(Error::OutOfRestarts);
         }
         if self.restart.running().is_none() {
             let neighbour = self.restart.waits_for(self.endpoint.slots()).or(self.restart.parent());

@@ -32,8 +32,7 @@ pub(crate) struct Run {
 /// A message of the link's own. It travels in order with the algorithm's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Control {
-    /// The lowest epoch that the sender takes to be unused. It is the first message of a connection, and
-    /// also brings a higher boot count to a root that has run out of epochs and so proposes nothing.
+    /// The lowest epoch that the sender takes to be unused. It is the first message of a connection.
     Floor(Epoch),
     Prepare(Run),
     Ready(Run),
@@ -74,8 +73,6 @@ pub(crate) struct Peer {
     connected: bool,
     floor_sent: bool,
     floor_received: bool,
-    /// This node has learned of a higher boot count since it sent its floor.
-    floor_outdated: bool,
     progress: Progress,
 }
 
@@ -104,7 +101,6 @@ impl Peer {
             connected: false,
             floor_sent: false,
             floor_received: false,
-            floor_outdated: false,
             progress: Progress::NONE,
         }
     }
@@ -143,6 +139,8 @@ pub(crate) struct Restart {
     incarnation: Incarnation,
     /// No epoch from this one up is known to have been used.
     floor: Epoch,
+    /// The boot count that this node has stored, if it counts its boots. Its next boot starts above it.
+    stored: Option<u32>,
     phase: Phase,
     /// Learned from the first `Prepare`.
     parent: Option<NodeId>,
@@ -150,18 +148,25 @@ pub(crate) struct Restart {
 }
 
 impl Restart {
-    pub fn new(id: NodeId, incarnation: Incarnation, floor: Epoch) -> Self {
-        Self { id, incarnation, floor, phase: Phase::Stopped, parent: None, owed_to_parent: None }
+    pub fn new(id: NodeId, incarnation: Incarnation, floor: Epoch, stored: Option<u32>) -> Self {
+        let phase = Phase::Stopped;
+        Self { id, incarnation, floor, stored, phase, parent: None, owed_to_parent: None }
     }
 
-    pub fn floor(&self) -> Epoch {
-        self.floor
+    /// Whether no epoch is left for the next run.
+    pub fn is_exhausted(&self) -> bool {
+        self.phase == Phase::Stopped && self.floor.next().is_none()
     }
 
-    /// The boot count that has no epochs left, if that keeps the next run from starting.
-    pub fn exhausted(&self) -> Option<u32> {
-        let is_exhausted = self.phase == Phase::Stopped && self.floor.next().is_none();
-        is_exhausted.then(|| self.floor.boot_count().unwrap_or(0))
+    /// The boot count that must be stored before this node votes, or its next boot would use the run's
+    /// fences again.
+    pub fn count_to_store(&self) -> Option<u32> {
+        let Phase::Preparing(Run { epoch, .. }) = self.phase else { return None };
+        (epoch.next().is_some() && epoch.boot_count() > self.stored?).then(|| epoch.boot_count())
+    }
+
+    pub fn on_stored(&mut self, count: u32) {
+        self.stored = self.stored.map(|stored| stored.max(count));
     }
 
     /// The epoch of the run, while the algorithm may take steps.
@@ -203,7 +208,7 @@ impl Restart {
         match control {
             Control::Floor(floor) => {
                 peer.floor_received = true;
-                self.raise_floor(peers, floor);
+                self.floor = self.floor.max(floor);
             }
             Control::Prepare(run) => {
                 self.parent = Some(from);
@@ -217,7 +222,7 @@ impl Restart {
                 peer.progress.start_received = self.phase == Phase::Running(run);
             }
             Control::Abort { run, floor } => {
-                self.raise_floor(peers, floor);
+                self.floor = self.floor.max(floor);
                 if self.phase.run() == Some(run) {
                     self.abort();
                 }
@@ -244,6 +249,7 @@ impl Restart {
         }
         if let Phase::Preparing(run) = self.phase
             && finished
+            && self.count_to_store().is_none()
             && self.waits_for(peers).is_none()
         {
             self.vote(run);
@@ -256,9 +262,7 @@ impl Restart {
         if !peer.connected {
             return None;
         }
-        if first_time(&mut peer.floor_sent) || (peer.floor_outdated && self.phase == Phase::Stopped)
-        {
-            peer.floor_outdated = false;
+        if first_time(&mut peer.floor_sent) {
             return Some(Control::Floor(self.floor));
         }
         match self.phase {
@@ -271,15 +275,6 @@ impl Restart {
             }
             _ => None,
         }
-    }
-
-    fn raise_floor(&mut self, peers: &mut [impl HasPeer], floor: Epoch) {
-        if floor.boot_count() > self.floor.boot_count() {
-            for peer in peers.iter_mut().map(HasPeer::peer_mut) {
-                peer.floor_outdated = peer.edge == Edge::Tree;
-            }
-        }
-        self.floor = self.floor.max(floor);
     }
 
     fn is_child(&self, id: NodeId, peer: &Peer) -> bool {

@@ -38,6 +38,8 @@ enum BootCounts {
     All,
     /// Only the last node counts, and its first count has one run left.
     NearlyUsedUp,
+    /// All count, and a reset may also put a new board in a node's place, which counts from 0.
+    Replaced,
 }
 
 /// What the search must be able to catch.
@@ -46,11 +48,14 @@ enum Mistake {
     VotesWhileHolding,
     MissesResets,
     ForgetsEpochs,
+    StoresNothing,
 }
 
 #[derive(Clone, Debug, Hash)]
 struct Node {
     boot: u8,
+    /// The stored boot count.
+    flash: Option<u32>,
     restart: Restart,
     peers: Vec<Peer>,
     /// The boot of each peer that it is connected to.
@@ -68,7 +73,8 @@ struct State {
     nodes: Vec<Node>,
     in_flight: BTreeMap<(Boot, Boot), VecDeque<Control>>,
     resets: u8,
-    /// The last run to start, who has started it, and which boots that voted for it are still up.
+    /// The last run to start, who has started it, and which nodes that voted for it are still up, or
+    /// count their boots on the same board.
     latest: Option<Run>,
     started: Vec<bool>,
     remembers: Vec<bool>,
@@ -77,20 +83,18 @@ struct State {
 type Outcome<T> = Result<T, &'static str>;
 
 impl Setup {
-    fn boot(&self, id: usize, boot: u8) -> Node {
+    fn boot(&self, id: usize, boot: u8, flash: Option<u32>) -> Node {
         let node = |index| NodeId(index as u16);
         let edge = |peer| Edge::between(node(id), node(peer), (self.tree)(id, peer));
-        let floor = match self.boot_counts {
-            BootCounts::NearlyUsedUp if id + 1 < self.size => Epoch::ZERO,
-            BootCounts::NearlyUsedUp if boot == 0 => Epoch::last_of_boot(0),
-            BootCounts::NearlyUsedUp | BootCounts::All => {
-                Epoch::first_of_boot(boot.into()).unwrap()
-            }
-            BootCounts::None => Epoch::ZERO,
+        let floor = match flash {
+            Some(0) if self.boot_counts == BootCounts::NearlyUsedUp => Epoch::last_of_boot(0),
+            Some(count) => Epoch::first_of_boot(count).unwrap(),
+            None => Epoch::ZERO,
         };
         Node {
             boot,
-            restart: Restart::new(node(id), Incarnation(boot.into()), floor),
+            flash,
+            restart: Restart::new(node(id), Incarnation(boot.into()), floor, flash),
             peers: (0..self.size).map(|peer| Peer::new(edge(peer))).collect(),
             known: vec![None; self.size],
             holds: None,
@@ -101,7 +105,7 @@ impl Setup {
 
     /// What the link does after each input.
     fn advance(&self, mut state: State, id: usize) -> Outcome<State> {
-        let Node { boot, restart, peers, known, holds, voted, last_run } = &mut state.nodes[id];
+        let Node { boot, restart, peers, known, holds, voted, last_run, .. } = &mut state.nodes[id];
         if self.planted == Some(Mistake::ForgetsEpochs) && id != ROOT.index() {
             restart.floor = Epoch::ZERO;
         }
@@ -139,8 +143,7 @@ impl Setup {
         require(!state.nodes.iter().any(in_another_run), "two runs at once")?;
         if state.latest != Some(run) {
             require(id == ROOT.index(), "a run starts late")?;
-            let remembered =
-                state.remembers.contains(&true) || self.boot_counts != BootCounts::None;
+            let remembered = state.remembers.contains(&true);
             let grows = state.latest.is_none_or(|latest| latest.epoch < run.epoch);
             require(grows || !remembered, "fences go back")?;
             state.latest = Some(run);
@@ -158,6 +161,14 @@ impl Setup {
             if node.holds.is_some() {
                 let mut state = state.clone();
                 state.nodes[id].holds = None;
+                next.push(self.advance(state, id)?);
+            }
+            if let Some(count) = node.restart.count_to_store() {
+                let mut state = state.clone();
+                if self.planted != Some(Mistake::StoresNothing) {
+                    state.nodes[id].flash = Some(count);
+                }
+                state.nodes[id].restart.on_stored(count);
                 next.push(self.advance(state, id)?);
             }
             for from in (0..self.size).filter(|&from| node.peers[from].edge != Edge::None) {
@@ -184,17 +195,23 @@ impl Setup {
         Ok(next)
     }
 
-    fn reset(&self, mut state: State, id: usize) -> Outcome<State> {
-        state.nodes[id] = self.boot(id, state.nodes[id].boot + 1);
-        state.remembers[id] = false;
+    fn reset(&self, mut state: State, id: usize, is_replaced: bool) -> Outcome<State> {
+        let flash = state.nodes[id].flash.map(|count| if is_replaced { 0 } else { count + 1 });
+        state.nodes[id] = self.boot(id, state.nodes[id].boot + 1, flash);
+        state.remembers[id] &= flash.is_some() && !is_replaced;
         state.resets += 1;
         self.advance(state, id)
     }
 
     /// Returns the number of states. Every path ends, or epochs would grow and the search with them.
     fn search(&self) -> Outcome<usize> {
+        let counts = |id| match self.boot_counts {
+            BootCounts::None => false,
+            BootCounts::NearlyUsedUp => id + 1 == self.size,
+            BootCounts::All | BootCounts::Replaced => true,
+        };
         let mut stack = vec![State {
-            nodes: (0..self.size).map(|id| self.boot(id, 0)).collect(),
+            nodes: (0..self.size).map(|id| self.boot(id, 0, counts(id).then_some(0))).collect(),
             in_flight: BTreeMap::new(),
             resets: 0,
             latest: None,
@@ -208,14 +225,14 @@ impl Setup {
                 let mut neighbours = node.peers.iter().filter(|peer| peer.edge != Edge::None);
                 neighbours.all(|peer| node.restart.shares_run_with(peer))
             };
-            let root = &state.nodes[ROOT.index()].restart;
-            let needs_higher_count = root.exhausted().is_some()
-                && state.nodes.iter().all(|node| node.restart.floor <= root.floor);
-            if next.is_empty() && !state.nodes.iter().all(shares_run) && !needs_higher_count {
+            if next.is_empty() && !state.nodes.iter().all(shares_run) {
                 return Err("stuck");
             }
             for id in (0..self.size).filter(|_| state.resets < self.resets) {
-                next.push(self.reset(state.clone(), id)?);
+                next.push(self.reset(state.clone(), id, false)?);
+                if self.boot_counts == BootCounts::Replaced {
+                    next.push(self.reset(state.clone(), id, true)?);
+                }
             }
             stack.extend(next.into_iter().filter(|state| seen.insert(hasher.hash_one(state))));
         }
@@ -238,13 +255,21 @@ fn runs_never_overlap_fences_grow_and_the_last_run_starts_everywhere() {
 
 #[test]
 fn boot_counts_keep_fences_growing_when_nobody_remembers() {
-    assert_eq!(Setup { boot_counts: BootCounts::All, ..PAIR }.search(), Ok(17_519));
+    assert_eq!(Setup { boot_counts: BootCounts::All, ..PAIR }.search(), Ok(38_055));
 }
 
 #[test]
-fn a_boot_count_that_is_used_up_stops_runs_until_a_higher_one_comes() {
+fn runs_go_on_into_the_next_boot_count_once_it_is_stored() {
     let search = |setup| Setup { boot_counts: BootCounts::NearlyUsedUp, ..setup }.search();
-    assert_eq!([PAIR, LINE].map(search), [Ok(14_201), Ok(74_182)]);
+    assert_eq!([PAIR, LINE].map(search), [Ok(28_425), Ok(65_489)]);
+}
+
+#[test]
+fn a_board_that_counts_from_zero_again_sets_no_fence_back() {
+    let setup = Setup { boot_counts: BootCounts::Replaced, resets: 3, ..PAIR };
+    assert_eq!(setup.search(), Ok(45_215));
+    let forgetful = Setup { planted: Some(Mistake::StoresNothing), ..setup };
+    assert_eq!(forgetful.search(), Err("fences go back"));
 }
 
 #[test]

@@ -161,7 +161,8 @@ fn the_constructor_names_what_is_wrong() {
         assert!(matches!(build(node(), bad), Some(ConfigError::Timing { .. })));
     }
     let given = MAX_BOOT_COUNT + 1;
-    let error = Link::with_boot_count(node(), given, good, vec![Slot::<OUT, IN>::new(); 3]).err();
+    let error =
+        Link::with_boot_count(node(), 0, given, good, vec![Slot::<OUT, IN>::new(); 3]).err();
     assert_eq!(error, Some(ConfigError::BootCountTooLarge { given }));
     let mut used = node();
     used.handle(Event::Request, drop).unwrap();

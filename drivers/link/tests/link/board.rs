@@ -16,6 +16,8 @@ pub struct Board {
     /// What it has reported of whom. `None` is a recovery.
     pub reports: Vec<(usize, Option<Fault>)>,
     pub grants: usize,
+    /// The last boot count that the link asked it to store.
+    pub stored_count: Option<u32>,
     /// Its transmit queue: it loses whatever follows this many datagrams at once.
     pub longest_burst: usize,
     /// Its clock is this far ahead, and wraps at 32 bits.
@@ -31,6 +33,7 @@ impl Board {
             link,
             reports: Vec::new(),
             grants: 0,
+            stored_count: None,
             longest_burst: usize::MAX,
             clock_offset: 0,
             frame_size: config.frame_size,
@@ -111,6 +114,10 @@ impl Transport for Board {
                     if self.has_user {
                         io.enter(fence);
                     }
+                }
+                Output::Fault { fault: Fault::BootCountBehind { needed }, .. } => {
+                    self.stored_count = Some(needed);
+                    self.link.boot_count_stored(needed);
                 }
                 Output::Fault { peer, fault } => self.reports.push((peer.index(), Some(fault))),
                 Output::Recovered(peer) => self.reports.push((peer.index(), None)),

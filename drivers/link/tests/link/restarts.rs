@@ -168,13 +168,22 @@ fn only_node_one_counts(id: NodeId, n: u32) -> Boot {
 }
 
 #[test]
-fn the_highest_boot_count_reaches_every_node_and_its_fences_fit_an_i64() {
+fn every_node_stores_the_highest_boot_count_and_a_double_holds_its_fences() {
     let boot = |id: NodeId, _| Boot::Counted(if id.0 == 2 { MAX_BOOT_COUNT } else { 5 });
     let mut network = token_line(3, boot).settled();
-    assert!((0..3).all(|id| network.link(id).boot_count() == MAX_BOOT_COUNT));
-    let fence = take(&mut network, 0);
-    assert_eq!(fence, Fence((1 << 62) + (u64::from(MAX_BOOT_COUNT) << 41) + 1));
-    assert!(i64::try_from(fence.0).is_ok());
+    let stored = [0, 1, 2].map(|id| network.node(NodeId(id)).stored_count);
+    assert_eq!(stored, [Some(MAX_BOOT_COUNT), Some(MAX_BOOT_COUNT), None]);
+    assert_eq!(take(&mut network, 0), Fence((1 << 53) - (1 << 32) + 1));
+}
+
+#[test]
+fn a_new_board_is_not_taken_for_the_one_that_it_replaces() {
+    let mut network = token_line(3, |_, n| Boot::NewBoard(n));
+    for id in 0..3 {
+        network.serve_everyone();
+        network.reset(id);
+    }
+    network.serve_everyone();
 }
 
 #[test]

@@ -1,10 +1,12 @@
-//! A boot count has room for only so many runs. Those after it would take the fences of the next boot.
+//! A boot count has room for only so many runs. Those after it wait until the next count is stored.
 
-use mutex_link::{Config, Error, Fault, Fence, Incarnation, Link, NodeId, Output, Slot};
+use mutex_link::{
+    Config, Error, Fault, Fence, Incarnation, Link, MAX_BOOT_COUNT, NodeId, Output, Slot,
+};
 
 use crate::protocols::Strided;
 
-const RUNS: usize = 131_071;
+const RUNS: usize = 256;
 
 type Board = Link<Strided<raymond::Node<2>>, Vec<Slot<512>>>;
 
@@ -13,12 +15,12 @@ fn board(id: u16, size: u16, boot_count: Option<u32>) -> Board {
     let node = Strided { node: raymond::Node::new(NodeId(id), size).unwrap(), shift: 23 };
     let (config, slots) = (Config::default(), vec![Slot::new(); 2]);
     match boot_count {
-        Some(count) => Link::with_boot_count(node, count, config, slots).unwrap(),
+        Some(count) => Link::with_boot_count(node, 0, count, config, slots).unwrap(),
         None => Link::new(node, Incarnation(0), config, slots).unwrap(),
     }
 }
 
-/// A perfect network. The simulator's would keep a transcript of all these runs.
+/// A perfect network of boards that store nothing by themselves.
 #[derive(Default)]
 struct Bench {
     boards: Vec<Board>,
@@ -56,19 +58,31 @@ impl Bench {
 }
 
 #[test]
-fn a_boot_count_that_is_used_up_is_reported_and_a_higher_one_goes_on_with_higher_fences() {
+fn runs_go_on_past_a_boot_count_only_once_the_next_is_stored() {
     let mut bench =
-        Bench { boards: vec![board(0, 2, None), board(1, 2, Some(7))], ..<_>::default() };
+        Bench { boards: vec![board(0, 2, Some(7)), board(1, 2, None)], ..<_>::default() };
     (0..RUNS).for_each(|_| bench.take_and_release().unwrap());
-    assert_eq!(bench.take_and_release(), Err(Error::OutOfRestarts { boot_count: 7 }));
+    assert!(matches!(bench.take_and_release(), Err(Error::NotAccepted { .. })));
+    assert_eq!(bench.reports, [Some(Fault::BootCountBehind { needed: 8 })]);
 
-    bench.boards[1] = board(1, 2, Some(8));
+    bench.boards[0].boot_count_stored(8);
     bench.take_and_release().unwrap();
-    assert_eq!(bench.reports, [Some(Fault::OutOfRestarts { boot_count: 7 }), None]);
+    bench.boards = vec![board(0, 2, Some(9)), board(1, 2, None)];
+    bench.take_and_release().unwrap();
+    assert_eq!(bench.reports.len(), 1);
 }
 
 #[test]
-fn there_is_no_such_limit_if_no_node_counts_its_boots() {
+fn no_run_starts_past_the_highest_boot_count() {
+    let mut bench = Bench { boards: vec![board(0, 1, Some(MAX_BOOT_COUNT))], ..Bench::default() };
+    (0..RUNS).for_each(|_| bench.take_and_release().unwrap());
+    assert_eq!(bench.take_and_release(), Err(Error::OutOfRestarts));
+    assert_eq!(bench.reports, [Some(Fault::OutOfRestarts)]);
+    assert!(bench.fence < Some(Fence(1 << 53)));
+}
+
+#[test]
+fn nothing_needs_storing_if_no_node_counts_its_boots() {
     let mut bench = Bench { boards: vec![board(0, 1, None)], ..Bench::default() };
     (0..RUNS + 2).for_each(|_| bench.take_and_release().unwrap());
 }

@@ -17,6 +17,8 @@ use crate::board::Board;
 pub enum Boot {
     /// The link is given it as a boot count.
     Counted(u32),
+    /// Each boot is that of another board, with this serial number and a count of 0.
+    NewBoard(u32),
     /// The link is given it only as an incarnation.
     Uncounted(u32),
 }
@@ -116,7 +118,7 @@ pub trait Station {
     fn poll(&mut self, now: u64) -> Output<'_>;
     fn can_request(&self) -> bool;
     fn status(&self) -> Status;
-    fn boot_count(&self) -> u32;
+    fn boot_count_stored(&mut self, count: u32);
     /// The status as the algorithm knows it.
     fn node_status(&self) -> Status;
     fn ledger(&self) -> &Ledger;
@@ -134,7 +136,8 @@ where
     let slots = vec![Slot::<OUTBOX, INBOX>::new(); empty.len()];
     let node = Audited { node, ledger: Ledger { sent: empty.clone(), handled: empty } };
     let link = match boot {
-        Boot::Counted(count) => Link::with_boot_count(node, count, config, slots),
+        Boot::Counted(count) => Link::with_boot_count(node, 0, count, config, slots),
+        Boot::NewBoard(serial) => Link::with_boot_count(node, serial.into(), 0, config, slots),
         Boot::Uncounted(count) => Link::new(node, Incarnation(count.into()), config, slots),
     };
     Board::new(Box::new(link.unwrap()), config)
@@ -189,8 +192,8 @@ where
     fn status(&self) -> Status {
         self.status()
     }
-    fn boot_count(&self) -> u32 {
-        self.boot_count()
+    fn boot_count_stored(&mut self, count: u32) {
+        self.boot_count_stored(count)
     }
     fn node_status(&self) -> Status {
         self.node().status()

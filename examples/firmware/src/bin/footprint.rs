@@ -65,13 +65,14 @@ fn drive_link<P, const OUTBOX: usize, const INBOX: usize>(node: P)
 where
     P: Protocol<Message: serde::Serialize + serde::de::DeserializeOwned>,
 {
-    let (boot_count, config) = black_box((0, Config::default()));
+    let (board, count, config) = black_box((0, 0, Config::default()));
     let mut slots = [const { Slot::<OUTBOX, INBOX>::new() }; NODES];
-    let Ok(mut link) = Link::with_boot_count(node, boot_count, config, &mut slots[..]) else {
+    let Ok(mut link) = Link::with_boot_count(node, board, count, config, &mut slots[..]) else {
         return;
     };
     loop {
         black_box(link.can_request());
+        link.boot_count_stored(black_box(0));
         black_box([link.request(), link.requeue(), link.release(), link.cancel()].as_slice());
         black_box(link.receive(black_box(NodeId(1)), black_box(&[])));
         _ = black_box(link.poll(black_box(0)));
