@@ -24,8 +24,8 @@ pub struct Limits {
     pub idle_bytes: usize,
     /// The most messages kept for a view that this node has not promised yet: 131,072 by default.
     pub early_messages: usize,
-    /// How many grants of one lock make this node ask for a new view. The default is the most that
-    /// a fence has room for, 2²⁷ − 1.
+    /// How many grants of one lock make this node ask for a new view, if the view's fences last that
+    /// long. The default is the most, 2²⁷ − 1.
     pub grants_per_epoch: u32,
     /// The most clients that this node serves at once: 16,384 by default.
     pub clients: usize,

@@ -45,6 +45,8 @@ pub(crate) enum Urgency {
     /// After a failure, which could repeat in each view and must not make them spin.
     AtNextBeat,
     AtOnce,
+    /// At once, and with enough fences for a lock that has used all of this view's.
+    ForFences,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -25,7 +25,10 @@ fn it_shows_each_hold_with_its_label_age_and_waiters() {
     let [lock] = &status["locks"].as_array().unwrap()[..] else { panic!("{text}") };
     assert_eq!((&lock["name"], &lock["waiters"]), (&json!("shown"), &json!(1)));
     let hold = &lock["holders"][0];
-    assert_eq!((&hold["label"], &hold["fence"]), (&json!("nightly"), &json!(fence)));
+    assert_eq!(
+        (&hold["label"], &hold["fence"]),
+        (&json!("nightly"), &json!(fence.parse::<u64>().unwrap()))
+    );
     assert!(hold["age_seconds"].as_f64().unwrap() > 0.0);
 }
 

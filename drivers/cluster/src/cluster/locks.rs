@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use mutex_core::{NodeId, Protocol};
 
 use super::Cluster;
+use crate::ids::Fences;
 use crate::links::{Envelope, Outbox, Sink, Turn, Urgency};
 use crate::message::Position;
 use crate::ranks::Ranks;
@@ -204,10 +205,10 @@ impl<P: Protocol> Cluster<P> {
         })
     }
 
-    pub(super) fn on_promised(&mut self, view: View, out: Sink<'_, P::Message>) {
+    pub(super) fn on_promised(&mut self, view: View, fences: Fences, out: Sink<'_, P::Message>) {
         let ranks = Ranks::new(view.members, view.home);
         let fresh = self.machines.for_view(&ranks);
-        self.table.promise(view, ranks, fresh);
+        self.table.promise(view, fences, ranks, fresh);
         for envelope in self.links.restart(view) {
             // A refusal has already asked for another view, and its sender's call is over.
             let _ = self.on_report(envelope, out);

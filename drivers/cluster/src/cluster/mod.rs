@@ -89,7 +89,7 @@ impl<P: Protocol> Cluster<P> {
         if boot.stored > Some(Epoch::MAX) {
             return Err(StartError::OutOfRange {
                 setting: "the stored epoch",
-                range: "below 2^36",
+                range: "at most `Epoch::MAX`",
             });
         }
         let machines = Machines::new(config.id, &roster, can_change, make)?;
@@ -388,7 +388,7 @@ impl<P: Protocol> Cluster<P> {
         match effect {
             Effect::Send(to, message) => outbox.send_upkeep(to, message),
             Effect::Store(epoch) => outbox.emit(Output::Store(epoch)),
-            Effect::Promised(view) => self.on_promised(view, out),
+            Effect::Promised(view, fences) => self.on_promised(view, fences, out),
             Effect::Answered => self.table.report(outbox),
             Effect::Opened(view) => {
                 outbox.emit(Output::Note(Note::ViewOpened(view)));

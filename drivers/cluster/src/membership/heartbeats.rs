@@ -7,6 +7,7 @@ use mutex_core::{Flaw, NodeId};
 use super::message::{Ack, Content, Heartbeat, NodeState, Phase};
 use super::peers::Answer;
 use super::{Effect, Membership};
+use crate::links::Urgency;
 use crate::{Epoch, Error, Incarnation, Members, Note, Time};
 
 /// A node whose disk has been silent for this long is in no view, even if no majority remains.
@@ -34,6 +35,7 @@ impl Membership {
             members: self.promises.members(),
             phase: self.promises.phase(),
             wants_view: self.view_wanted.is_some(),
+            is_out_of_fences: self.view_wanted == Some(Urgency::ForFences),
             has_lease: self.lease.until().is_some(),
             view_sizes: self.changes.view_sizes(),
             holds_locks: self.now < self.holder_until,

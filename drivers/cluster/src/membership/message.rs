@@ -8,6 +8,7 @@ use mutex_core::{Flaw, NodeId};
 
 use super::health::HealthReport;
 use super::other_rosters::{OtherRoster, Standing};
+use crate::ids::Fences;
 use crate::roster::Version;
 use crate::{Config, Epoch, Incarnation, Members, Roster, RosterChange, Time, View};
 
@@ -95,6 +96,8 @@ pub(crate) struct NodeState {
     pub phase: Phase,
     /// Whether its locks need a new view.
     pub wants_view: bool,
+    /// Whether that is because one of them has used all the fences of this one.
+    pub is_out_of_fences: bool,
     pub has_lease: bool,
     pub holds_locks: bool,
     /// The smallest and the largest view that its algorithm can run in, if the roster can change.
@@ -135,6 +138,8 @@ pub(crate) struct Ballot {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Proposal {
     pub ballot: Ballot,
+    /// The view has the fences of the epochs from this one to its own.
+    pub first_epoch: Epoch,
     pub members: Members,
     pub home: NodeId,
     /// One for each member, lowest id first.
@@ -151,6 +156,10 @@ impl Proposal {
         View { epoch: self.ballot.epoch, members: self.members, home: self.home }
     }
 
+    pub fn fences(&self) -> Fences {
+        Fences::of(self.first_epoch, self.ballot.epoch)
+    }
+
     pub fn processes(&self) -> impl Iterator<Item = (NodeId, Incarnation)> {
         self.members.iter().zip(self.incarnations.iter().copied())
     }
@@ -161,6 +170,7 @@ impl Proposal {
 
     fn check(&self, from: NodeId, config: &Config) -> Result<(), Flaw> {
         check_epoch(self.ballot.epoch)?;
+        Flaw::out_of_range_if(self.first_epoch > self.ballot.epoch, "first epoch")?;
         let size = self.members.len();
         Flaw::out_of_range_if(
             !Members::all(config.roster_size).includes(self.members),

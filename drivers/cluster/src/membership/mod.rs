@@ -39,6 +39,7 @@ use self::other_rosters::OtherRosters;
 use self::peers::Peers;
 use self::policy::Policy;
 use self::promises::{PromiseCount, Promises};
+use crate::ids::Fences;
 use crate::links::Urgency;
 use crate::quorum::Quorum;
 use crate::{Boot, Config, Epoch, Error, Incarnation, Members, Note, Roster, Terms, Time, View};
@@ -52,7 +53,7 @@ pub(crate) enum Effect {
     Send(NodeId, Message),
     Store(Epoch),
     /// No lock may be entered in an earlier view again.
-    Promised(View),
+    Promised(View, Fences),
     /// The last promise is durable, so messages may name its epoch.
     Answered,
     Opened(View),
@@ -212,7 +213,7 @@ impl Membership {
         let is_news = urgency > self.view_wanted;
         if is_news {
             self.view_wanted = urgency;
-            if urgency == Some(Urgency::AtOnce) {
+            if urgency >= Some(Urgency::AtOnce) {
                 self.beat();
                 self.review();
             }

@@ -75,7 +75,12 @@ fn a_view_is_promised_then_answered_then_opened_and_then_the_lease_runs() {
     trio.run(3, opening);
     let view = View { epoch: Epoch(1), members: Members::all(3), home: NodeId(0) };
     let lease = Effect::Lease(opening + LEASE * 9 / 11);
-    let expected = [Effect::Promised(view), Effect::Answered, Effect::Opened(view), lease];
+    let expected = [
+        Effect::Promised(view, crate::ids::Fences::of(view.epoch, view.epoch)),
+        Effect::Answered,
+        Effect::Opened(view),
+        lease,
+    ];
     for told in trio.told {
         assert_eq!(told, expected.clone().map(|effect| (opening, effect)));
     }

@@ -97,11 +97,12 @@ impl Membership {
         let incarnations = members.iter().map(|node| Some(self.peers.state(node)?.incarnation));
         let incarnations = incarnations.collect::<Option<_>>();
         let incarnations = incarnations.ok_or("it has no recent news of one of the members")?;
-        let epoch = self.highest_epoch().next().ok_or("no epoch is left")?.max(self.epoch_floor());
+        let (first_epoch, epoch) = self.next_epochs(members).ok_or("no epoch is left")?;
         let ballot = Ballot { epoch, proposer: self.config.id, incarnation: self.incarnation };
         let home = choose_home(members, &self.peers).unwrap_or(self.config.id);
         Ok(Proposal {
             ballot,
+            first_epoch,
             members,
             home,
             incarnations,
@@ -120,7 +121,7 @@ impl Membership {
 
     fn may_promise(&self, proposal: &Proposal) -> bool {
         self.takes_part()
-            && proposal.ballot.epoch > self.promises.epoch()
+            && proposal.first_epoch > self.promises.epoch()
             && proposal.includes(self.config.id, self.incarnation)
             && self.fits_roster(proposal)
     }
@@ -128,7 +129,7 @@ impl Membership {
     /// Binds this node at once. Nobody is told until [`stored`](Self::stored).
     pub(super) fn promise(&mut self, proposal: Proposal) {
         if self.may_promise(&proposal) {
-            self.effects.push_back(Effect::Promised(proposal.view()));
+            self.effects.push_back(Effect::Promised(proposal.view(), proposal.fences()));
             self.promises.promise(proposal);
             self.policy.promised(self.now);
             self.promise_count = None;

@@ -8,6 +8,7 @@ use super::lock::Lock;
 use super::message::HoldReport;
 use super::tries::Search;
 use super::view_state::ViewState;
+use crate::ids::Fences;
 use crate::links::Outbox;
 use crate::ranks::Ranks;
 use crate::{Epoch, Members, Mode, Name, View};
@@ -33,8 +34,8 @@ impl<P> Lock<P> {
 
 impl<P: Protocol> Table<P> {
     /// Leaves the old view for good. Holds and requests stay; every machine goes.
-    pub fn promise(&mut self, view: View, ranks: Ranks, fresh: &P) {
-        self.view = ViewState::new(&self.node, view, ranks, Some(fresh));
+    pub fn promise(&mut self, view: View, fences: Fences, ranks: Ranks, fresh: &P) {
+        self.view = ViewState::new(&self.node, view, fences, ranks, Some(fresh));
         self.watches.restart();
         self.admit_arrivals();
         self.locks.retain(|_, lock| {

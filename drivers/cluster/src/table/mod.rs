@@ -39,7 +39,7 @@ use self::step::LockStep;
 use self::view_state::{NodeState, ViewState};
 pub(crate) use self::watch::Purpose;
 use self::watch::Watches;
-use crate::ids::MAX_GRANTS;
+use crate::ids::{Fences, MAX_GRANTS};
 use crate::links::Outbox;
 use crate::ranks::Ranks;
 use crate::{Error, Limits, LockStatus, Name, Output, Request, Ticket, Time, View};
@@ -61,7 +61,7 @@ impl<P: Protocol> Table<P> {
         let node = NodeState::new(id, limits, seed >> 1);
         Self {
             locks: IndexMap::with_hasher(FixedState::with_seed(seed)),
-            view: ViewState::new(&node, View::default(), Ranks::default(), None),
+            view: ViewState::new(&node, View::default(), Fences::default(), Ranks::default(), None),
             arrivals: BTreeMap::new(),
             node,
             watches: Watches::default(),

@@ -16,7 +16,7 @@ use super::shares::Admission;
 use super::view_state::{NodeState, ViewState};
 use crate::links::{Outbox, Urgency};
 use crate::ranks::Rank;
-use crate::{Epoch, Error, Members, Mode, Name, Note, Output, Refusal, Request, Ticket, Time};
+use crate::{Error, Members, Mode, Name, Note, Output, Refusal, Request, Ticket, Time};
 
 /// A lock together with its surroundings, for the length of one input.
 pub(super) struct LockStep<'a, 'b, P: Protocol> {
@@ -83,7 +83,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         }
         (hold.mode, self.lock.in_use) = (Mode::Shared, Some(Mode::Shared));
         self.holds_changed = true;
-        if Epoch::of(hold.fence) == self.view.view.epoch {
+        if !self.view.fences.are_above(hold.fence) {
             self.record_downgrade();
             self.pass_turn();
         } else {
@@ -147,13 +147,16 @@ impl<P: Protocol> LockStep<'_, '_, P> {
     }
 
     fn enter(&mut self, ticket: Ticket, mode: Mode) -> bool {
-        if self.lock.grants >= self.node.limits.grants_per_epoch {
-            self.outbox.ask_for_view(Urgency::AtOnce, Note::OutOfRoom);
+        let fences = self.view.fences;
+        if self.lock.grants >= fences.count.min(self.node.limits.grants_per_epoch) {
+            let has_used_all = self.lock.grants >= fences.count;
+            let urgency = if has_used_all { Urgency::ForFences } else { Urgency::AtOnce };
+            self.outbox.ask_for_view(urgency, Note::OutOfRoom);
             return false;
         }
         self.lock.grants += 1;
         self.lock.pace.granted(self.node.now);
-        let fence = self.view.view.epoch.fence(self.lock.grants);
+        let fence = fences.nth(self.lock.grants);
         self.grant(ticket, fence);
         if mode != Mode::Exclusive || self.lock.shares.is_some() {
             self.record_grant(mode, fence);
@@ -200,7 +203,7 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         self.node.totals.holds -= 1;
         self.holds_changed = true;
         match hold.mode {
-            Mode::Exclusive if Epoch::of(hold.fence) == self.view.view.epoch => self.pass_turn(),
+            Mode::Exclusive if !self.view.fences.are_above(hold.fence) => self.pass_turn(),
             Mode::Exclusive => self.announce(HoldReport::Released),
             _ if self.lock.in_use != in_use => self.share_shrank(),
             _ => {}

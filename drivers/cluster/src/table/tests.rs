@@ -38,7 +38,9 @@ impl<P: Protocol> Alone<P> {
         let mut links = Links::new(&Config::new(NodeId(0), 2), Incarnation(0));
         links.restart(view);
         let mut table = Table::new(NodeId(0), limits, 0);
-        table.promise(view, Ranks::new(view.members, NodeId(0)), fresh);
+        let (fences, ranks) =
+            (Fences::of(view.epoch, view.epoch), Ranks::new(view.members, NodeId(0)));
+        table.promise(view, fences, ranks, fresh);
         Self { table, links }
     }
 

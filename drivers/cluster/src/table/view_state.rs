@@ -9,6 +9,7 @@ use mutex_core::{NodeId, Protocol};
 use super::budget::MemoryBudget;
 use super::doubts::Check;
 use super::forget::Forgotten;
+use crate::ids::Fences;
 use crate::ranks::Ranks;
 use crate::{Limits, Members, Ticket, Time, View};
 
@@ -58,6 +59,7 @@ impl NodeState {
 #[derive(Clone, Debug)]
 pub(super) struct ViewState<P> {
     pub view: View,
+    pub fences: Fences,
     pub peers: Members,
     pub ranks: Ranks,
     /// What a lock's machine starts as. `None` before the first view.
@@ -73,10 +75,17 @@ pub(super) struct ViewState<P> {
 }
 
 impl<P: Protocol> ViewState<P> {
-    pub fn new(node: &NodeState, view: View, ranks: Ranks, fresh: Option<&P>) -> Self {
+    pub fn new(
+        node: &NodeState,
+        view: View,
+        fences: Fences,
+        ranks: Ranks,
+        fresh: Option<&P>,
+    ) -> Self {
         let peers = view.members.without(node.id);
         Self {
             view,
+            fences,
             peers,
             ranks,
             fresh: fresh.cloned().map(Box::new),

@@ -7,6 +7,7 @@ mod calls;
 mod client_revocations;
 mod client_tries;
 mod clients;
+mod fences;
 mod homing;
 mod limits;
 mod locks;

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use mutex_cluster::{Blocked, Epoch, Fence, LeftOut, Limits, Members, NodeId, Note};
+use mutex_cluster::{Blocked, Fence, LeftOut, Members, NodeId};
 use mutex_sim::Violation;
 use mutex_sim::faults::{Breach, Link, Step};
 
-use crate::bench::Bench;
 use crate::stage::{Stage, primary};
 use crate::{A, B, C, D, E, Primary, lock, set};
 
@@ -90,31 +89,7 @@ fn one_wall_clock_that_is_far_off_moves_no_epoch() {
         stage.step(Step::WallClock(A, error));
         stage.run(1.0);
         stage.force(A, &[A, B, C]);
-        assert!((10..20).contains(&(stage.epoch(A).0 - epoch.0)));
-    }
-}
-
-#[test]
-fn no_wall_clock_uses_up_the_epochs() {
-    for years in [100, 130, 160, 1000, 1_000_000_000] {
-        let mut stage = primary(3);
-        [A, B, C].into_iter().for_each(|node| stage.step(Step::WallClock(node, years * YEAR)));
-        stage.run(0.2);
-        stage.force(A, &[A, B, C]);
-        assert!(Epoch::MAX.0 - Epoch::of(stage.acquire(B)).0 >= 1 << 33);
-    }
-}
-
-#[test]
-fn views_that_outrun_the_wall_clock_are_reported_once() {
-    let mut bench = Bench::cold(3, Limits::default(), Primary::new);
-    let reading = Duration::from_secs(1_800_000_000);
-    bench.nodes.iter_mut().for_each(|node| node.set_wall_clock(bench.now, reading));
-    bench.beats(16);
-    for (views, warnings) in [(30, 0), (100, 3)] {
-        (0..views).for_each(|_| bench.change_view());
-        let notes = bench.notes.iter().filter(|note| matches!(note, Note::AheadOfClock(_)));
-        assert_eq!(notes.count(), warnings);
+        assert!((1000..2000).contains(&(stage.epoch(A).0 - epoch.0)));
     }
 }
 

@@ -377,8 +377,9 @@ fn a_fence_orders_first_by_epoch() {
         stage.acquire(B);
         stage.release(B);
     }
+    let before = stage.epoch(B);
     stage.force(A, &[A, B, C]);
-    assert_eq!(Epoch::of(stage.acquire(B)), stage.epoch(B));
+    assert!((before.0 + 1..=stage.epoch(B).0).contains(&Epoch::of(stage.acquire(B)).0));
 }
 
 #[test]

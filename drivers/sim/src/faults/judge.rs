@@ -13,7 +13,8 @@ use crate::Monitor;
 /// What the users of one process have been told.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Users {
-    pub holds: BTreeMap<Name, (Ticket, Fence)>,
+    /// Each with the epoch of the view that granted it.
+    pub holds: BTreeMap<Name, (Ticket, Fence, Epoch)>,
     pub waiters: BTreeMap<Name, VecDeque<Ticket>>,
     lease: Time,
 }
@@ -64,7 +65,7 @@ impl Judge {
     /// The node has heard from a peer that saw this view open without it.
     pub fn told_of(&self, node: NodeId, missed: Epoch) -> Result<(), Breach> {
         let mut holds = self.users[node.index()].holds.values();
-        let are_newer = holds.all(|&(_, fence)| Epoch::of(fence) >= missed);
+        let are_newer = holds.all(|&(.., granted_in)| granted_in >= missed);
         require(are_newer, node, "kept a hold after hearing of a later view without it")
     }
 
@@ -79,14 +80,14 @@ impl Judge {
 
     /// Ends the node's hold, if it has one.
     pub fn end_hold(&mut self, node: NodeId, name: &Name) -> Option<Ticket> {
-        let (ticket, _) = self.users[node.index()].holds.remove(name)?;
+        let (ticket, ..) = self.users[node.index()].holds.remove(name)?;
         self.locks.get_mut(name).into_iter().for_each(|record| record.monitor.leave(node));
         Some(ticket)
     }
 
     pub fn lost(&mut self, node: NodeId, name: &Name, ticket: Ticket) -> Result<(), Breach> {
         let is_holder =
-            self.users[node.index()].holds.remove(name).is_some_and(|(t, _)| t == ticket);
+            self.users[node.index()].holds.remove(name).is_some_and(|(t, ..)| t == ticket);
         require(is_holder, node, "reported the loss of a hold that it did not have")
     }
 
@@ -112,7 +113,7 @@ impl Judge {
         &mut self,
         node: NodeId,
         name: &Name,
-        (ticket, fence): (Ticket, Fence),
+        (ticket, fence, epoch): (Ticket, Fence, Epoch),
         read_clock: &dyn Fn(NodeId) -> Time,
     ) -> Result<(), Breach> {
         let is_next = self.next_waiter(node, name) == Some(ticket);
@@ -120,7 +121,7 @@ impl Judge {
         require(is_next, node, "granted a lock to a ticket that was not its longest waiter")?;
         require(read_clock(node) < users.lease, node, "granted a lock without a running lease")?;
         require(i64::try_from(fence.0).is_ok(), node, "gave a fence that does not fit an i64")?;
-        let was_free = users.holds.insert(name.clone(), (ticket, fence)).is_none();
+        let was_free = users.holds.insert(name.clone(), (ticket, fence, epoch)).is_none();
         require(was_free, node, "granted a lock that one of its own users held")?;
         if read_clock(node) < self.excused_until[node.index()] {
             return Ok(());

@@ -32,13 +32,13 @@ struct FirstRecord {
     addresses: Vec<String>,
     node: NodeId,
     lease: Duration,
-    epoch: Epoch,
+    epoch: u64,
 }
 
 impl From<FirstRecord> for Record {
     fn from(FirstRecord { cluster_name, addresses, node, lease, epoch }: FirstRecord) -> Self {
         let roster = Roster::new(addresses.iter().map(String::as_str));
-        Self { cluster_name, node, lease, epoch, roster }
+        Self { cluster_name, node, lease, epoch: Epoch::from_first_release(epoch), roster }
     }
 }
 

@@ -43,8 +43,7 @@ fn holder(holder: &Holder) -> Value {
         "label": holder.label.as_str(),
         "mode": mode,
         "permits": permits,
-        // As text, because readers that keep numbers as floats would round it.
-        "fence": holder.fence.0.to_string(),
+        "fence": holder.fence.0,
         "age_seconds": holder.age.as_secs_f64(),
         "revoked": holder.is_revoked,
         "member": holder.node.0,

@@ -53,6 +53,7 @@ fn a_proposal_is_the_senders_own_and_is_whole() {
     let flaw_of = |change: fn(&mut Proposal)| {
         let mut proposal = Proposal {
             ballot: BALLOT,
+            first_epoch: BALLOT.epoch,
             members: set(&[A, B, C]),
             home: A,
             incarnations: vec![OLD, NEW, NEW],
@@ -66,6 +67,7 @@ fn a_proposal_is_the_senders_own_and_is_whole() {
     let not_its_own = Some(Flaw::Impossible("it proposes another node's view"));
     assert_eq!(flaw_of(|_| {}), None);
     assert_eq!(flaw_of(|p| p.ballot.epoch = TOO_HIGH), out_of_range("epoch"));
+    assert_eq!(flaw_of(|p| p.first_epoch = Epoch(2)), out_of_range("first epoch"));
     assert_eq!(flaw_of(|p| p.members = set(&[A, B, STRANGER])), out_of_range("list of members"));
     assert_eq!(flaw_of(|p| p.incarnations.truncate(2)), out_of_range("list of incarnations"));
     assert_eq!(flaw_of(|p| p.home = D), out_of_range("home"));

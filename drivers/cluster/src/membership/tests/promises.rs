@@ -19,7 +19,7 @@ fn even_a_forced_view_must_be_later_of_a_majority_of_this_roster_and_with_this_p
         for content in proposals.iter().cloned().map(Content::Propose) {
             node.receive(B, Message { since: 0, missed: Epoch::ZERO, content }).unwrap();
         }
-        node.effects.iter().filter(|effect| matches!(effect, Effect::Promised(_))).count()
+        node.effects.iter().filter(|effect| matches!(effect, Effect::Promised(..))).count()
     };
     let good = || proposal(5, [OLD; 3]);
     assert_eq!(promised(999, &[good()]), 0, "an earlier run's acknowledgements may still count");

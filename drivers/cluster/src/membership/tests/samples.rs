@@ -40,6 +40,7 @@ pub fn roster() -> Roster {
 pub fn proposal(epoch: u64, incarnations: [Incarnation; 3]) -> Proposal {
     Proposal {
         ballot: Ballot { epoch: Epoch(epoch), proposer: B, incarnation: incarnations[1] },
+        first_epoch: Epoch(epoch),
         members: set(&[A, B, C]),
         home: A,
         incarnations: incarnations.into(),
@@ -71,6 +72,7 @@ pub fn state(incarnation: Incarnation, version: u64) -> NodeState {
         members: Members::NONE,
         phase: Phase::Outside,
         wants_view: false,
+        is_out_of_fences: false,
         has_lease: false,
         holds_locks: false,
         view_sizes: None,

@@ -20,7 +20,12 @@ impl Alone {
     fn carried(&mut self) -> Vec<(usize, Option<Mode>)> {
         let view = View { epoch: Epoch(3), members: Members::all(2), home: NodeId(0) };
         let fresh = Primary::new(NodeId(0), 2).unwrap();
-        self.table.promise(view, Ranks::new(view.members, NodeId(0)), &fresh);
+        self.table.promise(
+            view,
+            Fences::of(view.epoch, view.epoch),
+            Ranks::new(view.members, NodeId(0)),
+            &fresh,
+        );
         let carried = Vec::from_iter(self.table.statuses().map(|lock| (lock.holds, lock.mode)));
         let totals = &self.table.node.totals;
         assert_eq!(totals.holds, carried.iter().map(|(holds, _)| holds).sum::<usize>());

@@ -217,9 +217,14 @@ impl<P: Protocol> World<P> {
             }
             Output::Granted { name, ticket, fence } => {
                 self.counts.grants += 1;
+                let is_exact = fence.0 < 1 << f64::MANTISSA_DIGITS;
+                let began_low = self.setup.stored <= Some(Epoch::floor(wall_clock(self.now, 0)));
+                require(is_exact || !began_low, node, "gave a fence that a double would round")?;
                 self.log.push(self.now, Entry::Granted(node, name.clone(), fence));
                 let read_clock = |node: NodeId| self.hosts[node.index()].clock.read(self.now);
-                self.judge.granted(node, &name, (ticket, fence), &read_clock)?;
+                let process = self.hosts[node.index()].process.as_ref();
+                let epoch = process.map_or(Epoch::ZERO, |process| process.last_open.epoch);
+                self.judge.granted(node, &name, (ticket, fence, epoch), &read_clock)?;
             }
             Output::Lost { name, ticket } => {
                 self.counts.lost_holds += 1;

@@ -293,7 +293,7 @@ impl<P: Protocol> World<P> {
 
     /// The fence of a node's hold, if it was granted and is neither released nor reported lost.
     pub fn hold(&self, node: NodeId, lock: &Name) -> Option<Fence> {
-        self.judge.users(node)?.holds.get(lock).map(|&(_, fence)| fence)
+        self.judge.users(node)?.holds.get(lock).map(|&(_, fence, _)| fence)
     }
 
     /// How many users of a node wait for a lock.
