@@ -26,6 +26,12 @@ pub enum StartError {
         /// What the constructor said.
         error: ConfigError,
     },
+    /// See [`Cluster::set_configured_roster`](crate::Cluster::set_configured_roster).
+    #[error(
+        "this node's cluster has outgrown its roster of one, so give it settings that join: with \
+         these and an empty disk, it would start a second cluster"
+    )]
+    WouldFoundAgain,
 }
 
 pub(crate) fn require(
@@ -76,6 +82,15 @@ pub enum RosterChangeError {
     Algorithm {
         /// How many members that view has.
         size: u16,
+    },
+    /// See [`Cluster::set_configured_roster`](crate::Cluster::set_configured_roster).
+    #[error(
+        "first restart one of the nodes {founders} with settings that join, and keep those: with \
+         their present settings and empty disks, they would start a second cluster"
+    )]
+    CouldFoundAgain {
+        /// The nodes of the first roster.
+        founders: Members,
     },
 }
 

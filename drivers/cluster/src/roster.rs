@@ -47,6 +47,8 @@ pub enum RosterChange {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Roster {
     origin: Origin,
+    /// The digest of the very first roster, which unlike `origin` outlasts a rebuild.
+    lineage: u64,
     generation: u64,
     /// Lowest id first.
     seats: Vec<Seat>,
@@ -100,14 +102,14 @@ impl Roster {
         }
         let origin =
             Origin { size: seats.len().try_into().unwrap_or(u16::MAX), digest: digest.finish() };
-        Self { origin, generation: 0, seats, pending: None }
+        Self { origin, lineage: origin.digest, generation: 0, seats, pending: None }
     }
 
     /// The roster of a new cluster in which `survivor` is alone, or `None` if it has no seat here. The
     /// nodes of the old cluster are strangers to it. `nonce` is a fresh random number.
     pub fn rebuilt(&self, survivor: NodeId, nonce: u64) -> Option<Self> {
         let seat = Seat { votes: true, since: 0, ..self.seat(survivor)?.clone() };
-        Some(Self::of(alloc::vec![seat], nonce))
+        Some(Self { lineage: self.lineage, ..Self::of(alloc::vec![seat], nonce) })
     }
 
     /// Every node, lowest id first.
@@ -135,6 +137,12 @@ impl Roster {
         self.generation
     }
 
+    /// Whether both stem from one first roster, through any changes and rebuilds. A client should use only
+    /// members for which this holds.
+    pub fn is_related_to(&self, other: &Self) -> bool {
+        self.lineage == other.lineage
+    }
+
     /// Whether a change is being agreed.
     pub fn is_changing(&self) -> bool {
         self.pending.is_some()
@@ -147,6 +155,12 @@ impl Roster {
 
     pub(crate) fn origin(&self) -> Origin {
         self.origin
+    }
+
+    /// The nodes of the first roster, unless one has been removed.
+    pub(crate) fn founders(&self) -> Option<Members> {
+        let founders = self.ids().filter(|id| self.seat(id).is_some_and(|seat| seat.since == 0));
+        (founders.len() == usize::from(self.origin.size)).then_some(founders)
     }
 
     pub(crate) fn version(&self) -> Version {
@@ -217,7 +231,7 @@ impl Roster {
             None => {}
         }
         seats.sort_unstable_by_key(|seat| seat.id);
-        Self { origin: self.origin, generation, seats, pending: None }
+        Self { generation, seats, pending: None, ..*self }
     }
 
     /// Whether it is one that a cluster could have made. One that was decoded need not be.

@@ -3,12 +3,27 @@
 use mutex_core::Protocol;
 
 use super::Cluster;
-use crate::{Blocked, Greeting, Mismatch, Output, Roster, RosterChange, RosterChangeError, Time};
+use crate::{
+    Blocked, Greeting, Mismatch, Output, Roster, RosterChange, RosterChangeError, StartError, Time,
+};
 
 impl<P: Protocol> Cluster<P> {
     /// The latest roster that this node knows. Store it with the epoch of each [`Output::Store`].
     pub fn roster(&self) -> &Roster {
         self.membership.roster()
+    }
+
+    /// Says which roster this node would start from if it lost its disk, or `None` if it would ask a member.
+    /// Call it before any other input. Without it, the first roster is assumed.
+    ///
+    /// If all nodes of the first roster start from it with empty disks, they found a cluster. So a change
+    /// that allows a majority without any of them is refused, until one would not start from it.
+    ///
+    /// # Errors
+    ///
+    /// If `configured` has one node, and this node's cluster can do without it. Do not run the node.
+    pub fn set_configured_roster(&mut self, configured: Option<&Roster>) -> Result<(), StartError> {
+        self.membership.set_configured_roster(configured)
     }
 
     /// Asks the cluster to change its roster. That costs one change of view, and no hold but those of a

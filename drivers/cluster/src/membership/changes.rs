@@ -93,7 +93,7 @@ impl Membership {
         if self.roster.address_bytes(edit) > MAX_ADDRESS_BYTES {
             return Err(RosterChangeError::TooLong);
         }
-        Ok(())
+        self.check_founders(edit, live)
     }
 
     /// The change to introduce next, and the members of the view that does so.

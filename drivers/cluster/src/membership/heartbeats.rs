@@ -38,6 +38,7 @@ impl Membership {
             is_out_of_fences: self.view_wanted == Some(Urgency::ForFences),
             has_lease: self.lease.until().is_some(),
             view_sizes: self.changes.view_sizes(),
+            joins: self.joins,
             holds_locks: self.now < self.holder_until,
             health: self.health.report(self.now, writing_since, self.peers.find_slow(self.now)),
             twins: self.peers.twins(self.now),

@@ -102,6 +102,8 @@ pub(crate) struct NodeState {
     pub holds_locks: bool,
     /// The smallest and the largest view that its algorithm can run in, if the roster can change.
     pub view_sizes: Option<(u16, u16)>,
+    /// Whether it would ask a member for the roster if it lost its disk.
+    pub joins: bool,
     pub health: HealthReport,
     /// The ids that it knows to be in use twice.
     pub twins: Members,

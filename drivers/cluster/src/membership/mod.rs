@@ -4,6 +4,7 @@
 
 mod candidate;
 mod changes;
+mod founders;
 mod health;
 mod heartbeats;
 mod keepers;
@@ -74,6 +75,8 @@ pub(crate) struct Membership {
     quorum: Quorum,
     /// The generation of the roster that added this node.
     since: u64,
+    /// Whether it would ask a member for the roster if it lost its disk.
+    joins: bool,
     changes: Changes,
     incarnation: Incarnation,
     now: Time,
@@ -119,6 +122,7 @@ impl Membership {
             ids: roster.ids(),
             quorum: roster.quorum(),
             since: roster.seat(config.id).map_or(0, |seat| seat.since),
+            joins: false,
             changes: Changes::new(view_sizes),
             incarnation: boot.incarnation,
             now: boot.now,

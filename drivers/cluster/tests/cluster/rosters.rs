@@ -6,7 +6,7 @@ use mutex_cluster::{Blocked, Cluster, Config, NodeId, Roster, RosterChange, Rost
 use mutex_sim::Violation;
 use mutex_sim::faults::{Breach, Link, Step};
 
-use crate::bench::{Bench, boot};
+use crate::bench::{BEAT, Bench, boot};
 use crate::stage::{Stage, primary};
 use crate::{A, B, C, D, E, Primary, Token, lock, set};
 
@@ -59,6 +59,68 @@ impl Stage<Primary> {
             longest = longest.max(pause);
         }
         longest
+    }
+}
+
+#[test]
+fn the_first_roster_cannot_be_outvoted_until_one_of_its_nodes_would_join() {
+    for (size, last_safe) in [(1, 2), (2, 4)] {
+        let addresses = ["a", "b", "c", "d"];
+        let first = Roster::new(addresses[..size].iter().copied());
+        let start = |id: usize, roster: &Roster| {
+            let config = Config::new(NodeId(id as u16), 1);
+            Cluster::with_roster(config, boot(id as u64), roster.clone(), Primary::new).unwrap()
+        };
+        let mut bench = Bench::of((0..size).map(|id| start(id, &first)).collect());
+        let ask = |bench: &mut Bench<_>, change| {
+            bench.beats(50);
+            bench.call(A, |node, now, out| node.change_roster(now, change, out))
+        };
+        for (id, &address) in addresses.iter().enumerate().take(last_safe).skip(size) {
+            ask(&mut bench, RosterChange::Add(address.into())).unwrap();
+            while bench.nodes[0].roster().find(address).is_none() {
+                bench.now = bench.now + BEAT;
+                for node in (0..id as u16).map(NodeId) {
+                    bench.call(node, |node, now, out| node.tick(now, out));
+                }
+                if bench.nodes[0].roster().find(address).is_none() {
+                    bench.flush();
+                }
+            }
+            bench.nodes.push(start(id, bench.nodes[0].roster()));
+        }
+        let refusal = Err(RosterChangeError::CouldFoundAgain { founders: first.ids() });
+        assert_eq!(ask(&mut bench, RosterChange::Add("e".into())), refusal);
+        assert_eq!(ask(&mut bench, RosterChange::Remove("a".into())), refusal);
+        bench.nodes[size - 1].set_configured_roster(None).unwrap();
+        assert_eq!(ask(&mut bench, RosterChange::Add("e".into())), Ok(()));
+    }
+}
+
+#[test]
+fn a_founder_that_loses_its_disk_and_is_cut_off_is_never_a_second_holder() {
+    for rejoins in [false, true] {
+        let mut stage = primary(1);
+        stage.add(A, B);
+        if rejoins {
+            stage.step(Step::Rejoin(A));
+            stage.settle(set(&[A, B]));
+            stage.run(0.3);
+        }
+        for step in [Step::Add(A, C), Step::Join(C)] {
+            stage.step(step);
+            stage.run(4.0);
+        }
+        stage.acquire(B);
+        stage.step(Step::Crash(B));
+        stage.step(Step::Wipe(A));
+        stage.step(Step::Restart(A));
+        stage.step(Step::Crash(C));
+        stage.partition(&[A], &[B, C], Link::Cut);
+        [B, C].into_iter().for_each(|node| stage.step(Step::Restart(node)));
+        [A, B].into_iter().for_each(|node| stage.request(node));
+        stage.run(5.0);
+        assert_eq!([stage.holds(A), stage.holds(B)], [!rejoins, rejoins]);
     }
 }
 

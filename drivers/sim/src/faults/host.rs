@@ -58,6 +58,8 @@ pub(super) struct Host<P: Protocol> {
     /// The id that it runs as, and the roster that it starts from if it has stored none.
     pub id: NodeId,
     pub configured: Roster,
+    /// Whether it asks a member for the roster instead.
+    pub joins: bool,
     /// For each address, the machine on which this one finds it.
     pub finds: Vec<NodeId>,
     pub clock: Clock,

@@ -72,6 +72,8 @@ pub enum Step {
     Remove(NodeId, NodeId),
     /// A machine that was added starts with an empty disk, if a member can tell it its id.
     Join(NodeId),
+    /// A machine restarts, with settings by which it joins from now on whenever its disk is empty.
+    Rejoin(NodeId),
     /// Sets every link from a node of the first set to a node of the second.
     OneWay(Members, Members, Link),
     /// Sets every link between the two sets, in both directions.

@@ -201,7 +201,7 @@ impl<P: Protocol> Storm<P> {
         let blank: Members = machines.filter(|&node| self.world.stored(node).is_none()).collect();
         let voters = self.world.latest_roster().seats().iter().filter(|seat| seat.votes).count();
         // Under a changing roster, only one disk at a time is sure to be less than any majority.
-        let has_none_to_spare = !blank.is_empty() || voters.min(first.len()) < 3;
+        let has_none_to_spare = !blank.is_empty() || voters < 3;
         if self.changes_roster && has_none_to_spare { self.world.machines() } else { blank }
     }
 
@@ -210,6 +210,12 @@ impl<P: Protocol> Storm<P> {
         let (joiner, requests) = (machine(), [(machine(), machine()), (machine(), machine())]);
         if self.world.can_join(joiner) && self.rng.u8(..4) == 0 {
             self.world.step(Step::Join(joiner))?;
+        }
+        // A small first roster cannot grow far until one of its nodes has done this.
+        let is_founder = self.plan.setup.size < 3 && joiner.0 < self.plan.setup.size;
+        if is_founder && self.world.stored(joiner).is_some() && self.rng.u32(..TURNS_PER_LEASE) == 0
+        {
+            self.world.step(Step::Rejoin(joiner))?;
         }
         if self.rng.u32(..TURNS_PER_LEASE / 2) == 0 {
             for (node, subject) in requests {

@@ -62,7 +62,9 @@ impl Config {
     ///
     /// The roster lists the cluster's first nodes as `host:port`, in the same order and words everywhere.
     /// Leave it as it is when nodes are added or removed: the roster in the state folder outranks it.
-    /// That folder is created if need be. It belongs to this node alone and should outlast restarts.
+    /// If the cluster is to more than double, see [`join`](Self::join).
+    ///
+    /// The state folder is created if need be. It belongs to this node alone and should outlast restarts.
     pub fn new(
         id: NodeId,
         roster: impl IntoIterator<Item: ToString>,
@@ -86,6 +88,9 @@ impl Config {
     ///
     /// While its state folder is empty, it asks the `members` for the roster and its id when it starts.
     /// The same settings serve for every later start.
+    ///
+    /// A node of the first roster can change to these settings at any restart. One must have, before the
+    /// nodes that were added can be a majority by themselves: until then such a change is refused.
     pub fn join(
         address: impl ToString,
         members: impl IntoIterator<Item: ToString>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::select_ok;
+use futures_util::future::{join_all, select_ok};
 use mutex_cluster::{Mismatch, Roster, RosterChange};
 use mutex_core::NodeId;
 use serde::de::DeserializeOwned;
@@ -14,13 +14,17 @@ use super::errands::{ChangeOutcome, Errand, Introduction, LockPart, Report};
 use super::handshake::{Greetings, Opening, decode, receive};
 use super::link::{self, Link};
 use super::{Address, Dialer, Links};
-use crate::error::{Error, PeerError, Unreachable};
+use crate::error::{ConfigError, Error, PeerError, Unreachable};
 use crate::log;
+
+/// How long a silent address can delay a client's start, unless the first answer was slow as well.
+const CROSS_CHECK: Duration = Duration::from_millis(500);
 
 /// A member's answer to a call, with the connection.
 pub(crate) struct Answered {
     pub introduction: Introduction,
     address: Address,
+    took: Duration,
     greetings: Greetings,
 }
 
@@ -51,14 +55,20 @@ impl Backoff {
 
 impl Dialer {
     async fn call(&self, address: &Address, errand: Errand) -> Result<Answered, PeerError> {
+        let answered = self.meet(address, errand).await?;
+        answered.introduction.verdict.clone()?;
+        Ok(answered)
+    }
+
+    async fn meet(&self, address: &Address, errand: Errand) -> Result<Answered, PeerError> {
+        let began = Instant::now();
         let mut greetings = self.open(address, &Opening::Client(errand)).await?;
         let introduction: Introduction = decode(&receive(&mut greetings).await?)?;
         Mismatch::check("cluster name", &self.cluster_name, &introduction.cluster_name)?;
-        introduction.verdict.clone()?;
-        Ok(Answered { introduction, address: address.clone(), greetings })
+        Ok(Answered { introduction, address: address.clone(), took: began.elapsed(), greetings })
     }
 
-    /// Calls every address, again and again, until one answers.
+    /// Calls every address, again and again, until one answers. Fails if they lead to two clusters.
     pub async fn find(&self, addresses: &[Address], patience: Duration) -> Result<Answered, Error> {
         let mut problems = vec![PeerError::Silent(patience); addresses.len()];
         let calls = addresses.iter().zip(&mut problems).map(|(address, problem)| {
@@ -75,10 +85,37 @@ impl Dialer {
         });
         let found = timeout(patience, select_ok(calls)).await.ok().and_then(Result::ok);
         let found = found.map(|(answered, _)| answered);
-        found.ok_or_else(|| {
+        let found = found.ok_or_else(|| {
             let attempts = addresses.iter().map(Address::to_string).zip(problems).collect();
             Error::Unreachable(Box::new(Unreachable { attempts }))
-        })
+        })?;
+        Ok(self.cross_check(found, addresses).await?)
+    }
+
+    /// Asks each address that `first` does not vouch for which cluster it is in.
+    async fn cross_check(
+        &self,
+        first: Answered,
+        addresses: &[Address],
+    ) -> Result<Answered, ConfigError> {
+        let Introduction { id, roster, .. } = &first.introduction;
+        // Only then are the roster's names known to mean here what they mean to the members.
+        let is_at_its_seat = roster.find(first.address.as_str()).is_some_and(|seat| seat.id == *id);
+        let is_vouched_for = |address: &Address| {
+            *address == first.address || is_at_its_seat && roster.find(address.as_str()).is_some()
+        };
+        let patience = CROSS_CHECK.max(first.took * 4);
+        let others = Vec::from_iter(addresses.iter().filter(|address| !is_vouched_for(address)));
+        let calls = others
+            .into_iter()
+            .map(|address| timeout(patience, self.meet(address, Errand::Session)));
+        let mut answers = join_all(calls).await.into_iter().flatten().flatten();
+        match answers.find(|other| other.introduction.conflicts_with(&first.introduction)) {
+            Some(other) => {
+                Err(ConfigError::TwoClusters(first.address.to_string(), other.address.to_string()))
+            }
+            None => Ok(first),
+        }
     }
 }
 
@@ -89,13 +126,17 @@ pub(crate) struct Caller {
     pub lease: Duration,
     /// The addresses that the user gave.
     pub given: Vec<Address>,
+    /// That of the member which answered first. The client keeps to its cluster.
+    pub first_roster: Roster,
 }
 
 impl Caller {
     /// Learns where the members are.
     pub fn learn_from(&self, Answered { introduction, address, .. }: &Answered) {
-        self.links.set_roster(&introduction.roster);
-        self.links.table().set_alias(introduction.id, address);
+        if introduction.roster.is_related_to(&self.first_roster) {
+            self.links.set_roster(&introduction.roster);
+            self.links.table().set_alias(introduction.id, address);
+        }
     }
 
     /// Tries the member's address in the roster, and any other at which it has answered.
@@ -104,6 +145,9 @@ impl Caller {
         let calls = addresses.iter().map(|address| {
             Box::pin(async {
                 let answered = self.dialer.call(address, errand.clone()).await?;
+                if !answered.introduction.roster.is_related_to(&self.first_roster) {
+                    return Err(PeerError::OtherCluster);
+                }
                 Mismatch::check("id at that address", &member.0, &answered.introduction.id.0)?;
                 Ok(answered)
             })

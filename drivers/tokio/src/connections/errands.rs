@@ -1,6 +1,6 @@
 //! What a client may open a connection for, and what a member answers.
 
-use mutex_cluster::{Holder, Name, Roster, RosterChange, RosterChangeError, View};
+use mutex_cluster::{Holder, Incarnation, Name, Roster, RosterChange, RosterChangeError, View};
 use mutex_core::NodeId;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,21 @@ pub(crate) struct Introduction {
     pub id: NodeId,
     pub lease: Duration,
     pub roster: Roster,
+    /// The member's own, and those that it is linked to.
+    pub processes: Vec<(NodeId, Incarnation)>,
     pub verdict: Result<(), Refusal>,
+}
+
+impl Introduction {
+    /// Whether two members, asked at about the same time, are in different clusters.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let has_majority =
+            |it: &Self| it.roster.has_majority(it.processes.iter().map(|&(id, _)| id).collect());
+        // Two rosters can read the same, where names resolve differently. Majorities of one cluster overlap.
+        let overlap = self.processes.iter().any(|process| other.processes.contains(process));
+        !self.roster.is_related_to(&other.roster)
+            || has_majority(self) && has_majority(other) && !overlap
+    }
 }
 
 /// What a member says of itself.

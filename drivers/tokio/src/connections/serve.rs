@@ -60,17 +60,19 @@ impl Connections {
     ) -> Result<Option<Visitor>, PeerError> {
         let (setup, channel) = (&self.setup, greetings.get_ref());
         let roster = setup.host.roster().ok_or(PeerError::Closed)?;
-        let (is_member, clients) = {
+        let (is_member, clients, processes) = {
             let table = self.links.table();
             let mut seats = roster.ids().iter().filter_map(|id| table.seat(id));
-            (seats.any(|(address, _)| channel.is_entitled_to(address)), table.clients.len())
+            let is_member = seats.any(|(address, _)| channel.is_entitled_to(address));
+            let peers = table.links().filter_map(|(id, link)| Some((id, link.incarnation()?)));
+            (is_member, table.clients.len(), peers.chain([(setup.id, setup.incarnation)]).collect())
         };
         let is_full = matches!(errand, Errand::Session) && clients >= self.client_limit();
         let verdict = if is_full { Err(Refusal::TooManyClients) } else { Ok(()) };
         let (cluster_name, id, lease) = (setup.cluster_name.clone(), setup.id, setup.lease);
         send(
             &mut greetings,
-            &Introduction { cluster_name, id, lease, roster, verdict: verdict.clone() },
+            &Introduction { cluster_name, id, lease, roster, processes, verdict: verdict.clone() },
         )
         .await?;
         verdict?;

@@ -23,6 +23,9 @@ pub enum ConfigError {
     /// A client was given no address.
     #[error("a client needs the address of at least one member")]
     NoMembers,
+    /// A client was given these addresses, which lead to different clusters.
+    #[error("{0} and {1} belong to different clusters: list members of one only")]
+    TwoClusters(String, String),
     /// Two roster entries are the same.
     #[error("the roster lists {0} twice")]
     RepeatedAddress(String),

@@ -34,6 +34,9 @@ pub enum PeerError {
     /// What answered does not speak this protocol.
     #[error("it is not a mutex-tokio node, or only one side uses TLS")]
     Stranger,
+    /// A client found a member of another cluster than the one that it connected to.
+    #[error("it belongs to another cluster")]
+    OtherCluster,
     /// A frame is too large, or does not decode.
     #[error("it sent a bad frame: {0}")]
     BadFrame(#[source] Cause<dyn Error + Send + Sync>),

@@ -44,8 +44,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::Unreachable`] says what went wrong at each address. Also [`Error::Config`] or
-    /// [`Error::Thread`].
+    /// [`Error::Unreachable`] says what went wrong at each address. Also [`Error::Thread`], or
+    /// [`Error::Config`], as when the addresses lead to two clusters.
     pub async fn connect(config: ClientConfig) -> Result<Self, Error> {
         let (running, caller) = runtime::connect(config).await?;
         Ok(Self { locks: Locks::new(running), caller })

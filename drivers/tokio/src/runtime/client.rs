@@ -36,7 +36,8 @@ pub(crate) async fn connect(config: ClientConfig) -> Result<(Arc<Running>, Arc<C
     let client = mutex_cluster::Client::new(read_clock(&*dialer.platform), Incarnation(random()));
     let member = Arc::new(Member::of_client(client, dialer.platform.clone(), span.clone()));
     let links = Links::new(None, &Limits::default(), member.clone());
-    let caller = Arc::new(Caller { dialer, links: links.clone(), lease, given });
+    let first_roster = first.introduction.roster.clone();
+    let caller = Arc::new(Caller { dialer, links: links.clone(), lease, given, first_roster });
     caller.learn_from(&first);
     let linked = Arc::new(Linked { member: member.clone(), links });
     let (running, ended) = watch::channel(());

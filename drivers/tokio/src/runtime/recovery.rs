@@ -90,8 +90,13 @@ impl Config {
     pub async fn rebuild(&self) -> Result<Roster, Error> {
         let settings = self.check()?;
         let refuse = |why: &str| Error::Rebuild(why.to_owned());
+        let is_empty = || refuse(&format!("{:?} has no stored roster", settings.folder));
+        let folder = settings.folder.clone();
+        if !on_disk(move || Store::has_record(&folder)).await? {
+            return Err(is_empty());
+        }
         let (store, record) = load(&settings).await?;
-        let record = record.ok_or(refuse("this node has no stored roster"))?;
+        let record = record.ok_or_else(is_empty)?;
         let dialer = settings.dialer();
         let ask = async |address| Some(dialer.inquire(&Address::parse(address).ok()?).await);
         let others =

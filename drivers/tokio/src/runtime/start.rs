@@ -47,14 +47,16 @@ impl Starting {
         P: Protocol<Message: Serialize + DeserializeOwned + Send> + Send + 'static,
     {
         let Self { settings, executor, traffic, recovered } = self;
+        let configured = settings.first_roster();
         let Settings { cluster: config, cluster_name, listen, transport, platform, .. } = settings;
         let Recovered { store, record, stored } = recovered;
         let (id, lease, limits) = (record.node, config.lease, config.limits);
         let incarnation = Incarnation(random());
         let boot = Boot { now: read_clock(&*platform), incarnation, stored };
         let config = mutex_cluster::Config { id, ..config };
-        let cluster = Cluster::with_roster(config, boot, record.roster.clone(), algorithm)
+        let mut cluster = Cluster::with_roster(config, boot, record.roster.clone(), algorithm)
             .map_err(ConfigError::Cluster)?;
+        cluster.set_configured_roster(configured.as_ref()).map_err(ConfigError::Cluster)?;
         let listener = executor.run(open_port(platform.clone(), listen.clone())).await?;
 
         let span = tracing::info_span!("mutex", node = id.0);

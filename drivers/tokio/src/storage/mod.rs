@@ -13,6 +13,8 @@ pub(crate) use record::Record;
 use crate::error::StorageError;
 use crate::platform::Platform;
 
+const RECORD: &str = "epoch";
+
 /// A state folder that this process alone has open. Every call blocks.
 #[derive(Debug)]
 pub(crate) struct Store {
@@ -41,8 +43,13 @@ impl Store {
         }
     }
 
+    /// Creates nothing.
+    pub fn has_record(folder: &Path) -> Result<bool, StorageError> {
+        folder.join(RECORD).try_exists().map_err(failed("read", folder))
+    }
+
     pub fn path(&self) -> PathBuf {
-        self.folder.join("epoch")
+        self.folder.join(RECORD)
     }
 
     /// `None` only if there is no file at all.

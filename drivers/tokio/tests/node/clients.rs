@@ -287,7 +287,8 @@ fn the_status_has_every_member_and_every_hold() {
 #[test]
 fn a_client_follows_the_roster_to_a_member_that_it_was_never_told_of() {
     simulate(1, async |net: &Net| {
-        let (first, plaintext) = (net.start_all().await.remove(0), Security::insecure_plaintext);
+        net.shut_down(&net.start_all().await[0]).await;
+        let (first, plaintext) = (net.join(0).await.unwrap(), Security::insecure_plaintext);
         let config = ClientConfig::new(["n0:7000"], plaintext()).platform(net.machine(0).clone());
         let client = net.on(0, Client::connect(config)).await.unwrap();
         let guard = client.lock("x").await.unwrap();

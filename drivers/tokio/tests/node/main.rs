@@ -23,3 +23,4 @@ mod storage;
 mod strangers;
 mod support;
 mod tls;
+mod two_clusters;

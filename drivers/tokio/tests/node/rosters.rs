@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mutex_tokio::{Epoch, Error, LeftOut, Node, NodeId, RosterChangeError, Security};
+use mutex_tokio::{Config, Epoch, Error, LeftOut, Node, NodeId, RosterChangeError, Security};
 use tokio::time::sleep;
 
 use crate::support::assert_says;
@@ -90,6 +90,8 @@ fn a_cluster_is_rebuilt_from_a_survivor_only_when_its_majority_is_gone() {
             let config = net.config(2);
             net.on(2, async move { config.rebuild().await }).await
         };
+        assert_says(rebuild().await.unwrap_err(), &["n2", "has no stored roster"]);
+        assert!(!net.folder(2).exists());
         let nodes = net.start_all().await;
         net.shut_down(&nodes[2]).await;
         settle(&nodes[..2]).await;
@@ -104,7 +106,9 @@ fn a_cluster_is_rebuilt_from_a_survivor_only_when_its_majority_is_gone() {
         let survivor = net.start(2).await;
         assert!(survivor.lock("x").await.unwrap().fence() > fence);
         survivor.add_member("n3:7000").await.unwrap();
-        settle(&[survivor, net.join(3).await.unwrap()]).await;
+        let nodes = [survivor, net.join(3).await.unwrap()];
+        settle(&nodes).await;
+        nodes[0].add_member("n0:7000").await.unwrap();
     });
 }
 
@@ -138,35 +142,60 @@ fn adding_a_member_of_another_cluster_by_mistake_stops_neither() {
     }
 }
 
+/// The settings of node 0 as a cluster of one.
+fn alone(net: &Net) -> Config {
+    net.custom(0, 0, vec!["n0:7000".into()], Security::insecure_plaintext())
+}
+
 #[test]
-fn a_node_that_began_alone_and_has_lost_its_folder_learns_the_roster_from_its_callers() {
+fn a_node_that_began_alone_must_join_before_the_others_can_do_without_it() {
     simulate(3, async |net: &Net| {
-        let alone = || net.custom(0, 0, vec!["n0:7000".into()], Security::insecure_plaintext());
-        let mut nodes = vec![net.launch(0, alone()).await];
-        for id in [1, 2] {
-            nodes[0].add_member(&format!("n{id}:7000")).await.unwrap();
-            nodes.push(net.join(id).await.unwrap());
-            settle(&nodes).await;
-        }
+        let mut nodes = vec![net.launch(0, alone(net)).await];
+        nodes[0].add_member("n1:7000").await.unwrap();
+        nodes.push(net.join(1).await.unwrap());
+        settle(&nodes).await;
+        sleep(LEASE * 2).await;
+        assert_says(nodes[1].add_member("n2:7000").await.unwrap_err(), &["{0}", "join"]);
+        assert_says(nodes[1].remove_member("n0:7000").await.unwrap_err(), &["{0}", "join"]);
+
+        net.shut_down(&nodes[0]).await;
+        nodes[0] = net.join(0).await.unwrap();
+        settle(&nodes).await;
+        nodes[1].add_member("n2:7000").await.unwrap();
+        nodes.push(net.join(2).await.unwrap());
+        settle(&nodes).await;
+        sleep(LEASE * 2).await;
+        let guard = nodes[1].lock("x").await.unwrap();
+        net.shut_down(&nodes[0]).await;
+        assert_says(net.on(0, Node::start(alone(net))).await.unwrap_err(), &["outgrown", "join"]);
+
+        fs::remove_dir_all(net.folder(0)).unwrap();
+        net.isolate(0);
+        assert_says(net.join(0).await.unwrap_err(), &["no member answers"]);
+        net.heal();
+        nodes[0] = net.join(0).await.unwrap();
+        settle(&nodes).await;
+        assert!(guard.is_held() && nodes[0].try_lock("x").await.unwrap().is_none());
+    });
+}
+
+#[test]
+fn a_node_that_began_alone_and_has_lost_its_folder_learns_the_roster_from_its_caller() {
+    simulate(2, async |net: &Net| {
+        let mut nodes = vec![net.launch(0, alone(net)).await];
+        nodes[0].add_member("n1:7000").await.unwrap();
+        nodes.push(net.join(1).await.unwrap());
+        settle(&nodes).await;
         sleep(LEASE * 2).await;
         let first = nodes[1].lock("x").await.unwrap();
         net.shut_down(&nodes[0]).await;
         fs::remove_dir_all(net.folder(0)).unwrap();
         net.isolate(0);
-        nodes[0] = net.launch(0, alone()).await;
+        nodes[0] = net.launch(0, alone(net)).await;
         let second = nodes[0].lock("x").await.unwrap();
+        assert!(!first.is_held() && second.fence() > first.fence());
         net.heal();
         settle(&nodes).await;
-        assert!(!(first.is_held() && second.is_held()));
-        drop((first, second));
-        let third = nodes[1].lock("x").await.unwrap();
-
-        // If its peers reach it, it learns the roster before it grants anything.
-        net.shut_down(&nodes[0]).await;
-        fs::remove_dir_all(net.folder(0)).unwrap();
-        let again = net.launch(0, alone()).await;
-        assert!(again.lock_timeout("x", LEASE * 5).await.is_err());
-        assert!(third.is_held() && again.status().ready.is_ok());
     });
 }
 

@@ -76,6 +76,7 @@ pub fn state(incarnation: Incarnation, version: u64) -> NodeState {
         has_lease: false,
         holds_locks: false,
         view_sizes: None,
+        joins: false,
         health: Default::default(),
         twins: Members::NONE,
     }

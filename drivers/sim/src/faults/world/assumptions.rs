@@ -76,7 +76,8 @@ impl<P: Protocol> World<P> {
         Ok(())
     }
 
-    /// Nobody can relearn a roster that all its nodes have forgotten, so they get their disks back.
+    /// Nobody can relearn a roster that all its nodes have forgotten, so they get their disks back. One that
+    /// only joins, and has no disk to get back, is started by hand.
     pub(in crate::faults) fn recover_forgotten_roster(&mut self) -> Result<(), Failure> {
         let latest = self.latest_roster().generation();
         let remembers = |node: NodeId| {
@@ -86,7 +87,12 @@ impl<P: Protocol> World<P> {
         if self.roster().iter().any(remembers) {
             return Ok(());
         }
-        let returned = self.machines().iter().try_for_each(|node| self.return_disk(node));
+        let returned = self.machines().iter().try_for_each(|node| {
+            self.return_disk(node)?;
+            let host = &self.hosts[node.index()];
+            let is_waiting = host.joins && host.process.is_none() && self.roster().contains(node);
+            if is_waiting { self.start(node) } else { Ok(()) }
+        });
         returned.map_err(|breach| self.failure(breach))
     }
 

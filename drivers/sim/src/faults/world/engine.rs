@@ -44,7 +44,8 @@ impl<P: Protocol> World<P> {
             mutex_core::ConfigError::check_size(usize::from(size), largest)?;
             (self.make)(id, size)
         };
-        let cluster = Cluster::with_roster(self.setup.config(host.id), boot, roster, make)?;
+        let mut cluster = Cluster::with_roster(self.setup.config(host.id), boot, roster, make)?;
+        cluster.set_configured_roster((!host.joins).then_some(&host.configured))?;
         let missed = vec![Epoch::ZERO; MAX_ROSTER.into()];
         host.process = Some(Process {
             cluster,

@@ -184,6 +184,7 @@ impl<P: Protocol> World<P> {
         let host = |id| Host {
             id: NodeId(id),
             configured: roster.clone(),
+            joins: false,
             finds: (0..machines).map(NodeId).collect(),
             wall_clock_error: 0,
             backup: None,

@@ -58,13 +58,15 @@ impl<P: Protocol> World<P> {
         self.invitation(machine).is_some()
     }
 
-    /// The machine's id and a member's roster, if it has a seat that it has not taken yet.
+    /// The machine's id and a member's roster, if it has a seat that it has not taken, or has forgotten.
     fn invitation(&self, machine: NodeId) -> Option<(NodeId, Roster)> {
         let address = machine.to_string();
         let seat = self.latest_roster().find(&address)?;
         let has_seat =
             |roster: &Roster| roster.find(&address).is_some_and(|s| s.since == seat.since);
-        if has_seat(&self.hosts[machine.index()].configured) {
+        let host = &self.hosts[machine.index()];
+        let must_ask = host.joins && host.disk.is_none() && host.process.is_none();
+        if has_seat(&host.configured) && !must_ask {
             return None;
         }
         let greetings = self.roster().iter().filter_map(|node| Some(self.node(node)?.greeting()));

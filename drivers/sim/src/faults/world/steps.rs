@@ -73,11 +73,11 @@ impl<P: Protocol> World<P> {
             Step::SlowDisk(node, time) => self.set_write_time(node, time),
             Step::Twin { of, on } => {
                 self.may_report_errors = true;
-                let Host { id, configured, disk, .. } = &self.hosts[of.index()];
-                let (id, configured) = (*id, configured.clone());
+                let Host { id, configured, joins, disk, .. } = &self.hosts[of.index()];
+                let settings = (*id, configured.clone(), *joins);
                 self.replace_disk(on, disk.clone());
                 let twin = &mut self.hosts[on.index()];
-                (twin.id, twin.configured) = (id, configured);
+                (twin.id, twin.configured, twin.joins) = settings;
                 self.restart(on)?;
             }
             Step::Redirect { nodes, id, to } => {
@@ -97,6 +97,10 @@ impl<P: Protocol> World<P> {
                 self.change_roster(node, RosterChange::Remove(old.to_string()))?
             }
             Step::Join(node) => self.join(node)?,
+            Step::Rejoin(node) => {
+                self.hosts[node.index()].joins = true;
+                self.restart(node)?;
+            }
             Step::OneWay(from, to, link) => {
                 self.network.aim(link);
                 self.set_links(from, to, link);
@@ -123,6 +127,9 @@ impl<P: Protocol> World<P> {
         self.stop(node);
         // A spare machine that has not joined has nothing to start.
         let host = &self.hosts[node.index()];
+        if host.joins && host.disk.is_none() {
+            return self.join(node);
+        }
         if host.configured.seat(host.id).is_some() { self.start(node) } else { Ok(()) }
     }
 
