@@ -118,6 +118,8 @@ impl ClientJudge {
 
     pub fn stopped(&mut self, client: u16, goes_on_working: bool) {
         self.open.retain(|&(owner, _), open| {
+            // Its next run numbers its tickets afresh.
+            open.targets.retain(|&(holder, _)| holder != client);
             let orphan = open.hold.filter(|_| owner == client && goes_on_working);
             self.locks
                 .entry(open.name.clone())
