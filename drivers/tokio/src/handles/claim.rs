@@ -45,8 +45,11 @@ impl Claim {
         name: &str,
         question: Question,
     ) -> Result<(Self, Option<Answer>, bool), Error> {
-        let Asked { receipt, answer, should_yield } =
+        let Asked { receipt, answer, should_yield, should_flush } =
             node.member().with(|state| state.ask(name, question))?;
+        if should_flush {
+            node.flush();
+        }
         Ok((Self { node: node.clone(), receipt }, answer, should_yield))
     }
 

@@ -35,6 +35,8 @@ pub(crate) struct Asked {
     pub receipt: Receipt,
     pub answer: Option<Answer>,
     pub should_yield: bool,
+    /// No task has been woken to send it, so the caller must flush.
+    pub should_flush: bool,
 }
 
 impl State {
@@ -42,6 +44,8 @@ impl State {
     pub fn ask(&mut self, name: &str, question: Question) -> Result<Asked, Error> {
         let now = self.now();
         let is_request = matches!(question, Question::Lock(_));
+        // With nothing else under way, no other message would share its write.
+        let is_alone = self.effects.waiters.is_empty() && !self.has_work();
         let same_lock =
             self.dropped.iter().rposition(|(other, ..)| is_request && other.as_str() == name);
         let replaced = same_lock.map(|index| self.dropped.remove(index));
@@ -64,7 +68,8 @@ impl State {
         let mut receipt = Receipt { name, ticket, is_request, held_since: None };
         let answer = self.answer_or_wait(&mut receipt, now);
         let should_yield = answer.is_some() && self.extend_streak(now);
-        Ok(Asked { receipt, answer, should_yield })
+        self.flush_follows = is_alone && self.has_work();
+        Ok(Asked { receipt, answer, should_yield, should_flush: self.flush_follows })
     }
 
     /// Asks a watch for its next answer.

@@ -212,11 +212,15 @@ impl State {
         }
     }
 
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        !self.dropped.is_empty() || !self.effects.outbox.is_empty()
+    }
+
     /// Works out whom the last step has made work for. True if there is anyone.
     #[inline(never)]
     pub(super) fn has_wakeups(&mut self) -> bool {
-        let has_work = !self.dropped.is_empty() || !self.effects.outbox.is_empty();
-        if !mem::take(&mut self.flush_follows) && has_work {
+        if !mem::take(&mut self.flush_follows) && self.has_work() {
             for flusher in &mut self.flushers {
                 if let Some(waker) = flusher.take() {
                     self.effects.to_wake.push(waker);

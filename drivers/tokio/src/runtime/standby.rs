@@ -122,7 +122,7 @@ impl Standby {
         }
     }
 
-    /// Each flush puts off the next look. That takes a system call, so in a run of flushes many share one.
+    /// Flushes put off the next look. That takes a system call, so a run of them shares a few.
     async fn flush_in_application(self: Arc<Self>, node: Arc<Linked>) {
         let (mut last_flush, mut last_setting) = (Instant::now(), Instant::now());
         let mut run = 0_u32;
@@ -132,8 +132,10 @@ impl Standby {
             let is_quick = now - mem::replace(&mut last_flush, now) < SOON / 2;
             run = if is_quick { run.saturating_add(1) } else { 0 };
             let patience = Duration::from_nanos(patience);
-            if patience > SOON && run < SHORTEST_RUN {
-                self.relax(&node, patience);
+            if run < SHORTEST_RUN {
+                if patience > SOON {
+                    self.relax(&node, patience);
+                }
             } else if !patience.is_zero() && now - last_setting > SOON / 2 {
                 self.alarm.set(SOON);
                 last_setting = now;

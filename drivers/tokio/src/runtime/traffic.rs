@@ -3,7 +3,8 @@
 //!
 //! A hand-off runs three tasks, each waking the next and making at most one system call: a link's
 //! reader steps the cluster, the user's task works and asks again, and the flusher writes. The flusher
-//! runs last, so all that has become due to a peer leaves in one write.
+//! runs last, so all that has become due to a peer leaves in one write. A request with nothing else under
+//! way is written by its own task.
 
 use std::future::poll_fn;
 use std::sync::Arc;
