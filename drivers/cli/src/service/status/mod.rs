@@ -63,9 +63,11 @@ pub(crate) struct Revoke {
 impl Revoke {
     pub async fn run(&self) -> Result<ExitCode> {
         let name = self.name.as_str();
-        let revoked = self
-            .cluster
-            .ask(async |client| client.with_patience(self.cluster.patience()).revoke(name).await);
+        let revoked = self.cluster.ask(async |client| {
+            // A dead client never answers, so its hold has to run out first.
+            let patience = self.cluster.patience() + client.lease() * 2;
+            client.with_patience(patience).revoke(name).await
+        });
         match &revoked.await?[..] {
             [] => remark(&format!("dmutex: nobody holds {name:?}")),
             holders => print(&tables::revoked(holders))?,
