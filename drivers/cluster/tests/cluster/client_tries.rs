@@ -115,3 +115,16 @@ fn a_try_is_one_round_trip_at_a_free_lock_and_two_at_a_busy_one() {
         assert_eq!(sent(&stage.0) - before, messages);
     }
 }
+
+#[test]
+fn a_hold_that_is_downgraded_after_its_revocation_still_keeps_readers_out() {
+    let mut stage = held(Mode::Exclusive, B);
+    stage.join(WAITER, Rights::Member);
+    stage.client(HOLDER, ClientStep::Block(stage.0.roster()));
+    stage.client(WAITER, ClientStep::Revoke(lock()));
+    stage.run(0.01);
+    stage.client(HOLDER, ClientStep::Downgrade(lock()));
+    stage.attempt(Mode::Shared);
+    stage.client(HOLDER, ClientStep::Block(Members::NONE));
+    assert_eq!(stage.answer(0.1), Some(Refusal::Busy));
+}

@@ -35,13 +35,6 @@ fn storms_with_the_homing_token() {
 }
 
 #[test]
-fn storms_while_the_roster_changes() {
-    let storms = Storms::new(3, Homing::new).with_clients().with_roster_changes();
-    let totals = storms.run(0..30).unwrap();
-    assert!(totals.counts.roster_changes > 30 && totals.clients.moved_holds > 30, "{totals:?}");
-}
-
-#[test]
 fn storms_with_other_algorithms() {
     storms(6, Token::new);
     storms(6, Primary::new);

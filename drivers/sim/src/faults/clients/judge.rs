@@ -37,7 +37,8 @@ impl Open {
 
     fn as_rival(&self) -> Option<Rival> {
         let Question::Request(request) = &self.question else { return None };
-        let mode = self.hold.map_or(request.mode(), |hold| hold.mode);
+        // A downgrade that reaches the member after a revocation has no effect there.
+        let mode = self.hold.filter(|h| !h.is_revoked).map_or(request.mode(), |hold| hold.mode);
         Some(Rival { mode, has_waited: self.hold.is_none() })
     }
 
@@ -219,7 +220,12 @@ impl ClientJudge {
             hold.map(|hold| hold.is_revoked = true).is_some(),
             client,
             "moved a revoked hold's deadline",
-        )
+        )?;
+        let revoked = self.find(client, ticket)?.clone();
+        let tries = self.open.values_mut().filter(|it| it.name == revoked.name && it.is_try());
+        let exclusive = revoked.as_rival().filter(|rival| rival.mode == Mode::Exclusive);
+        tries.for_each(|attempt| attempt.rivals.extend(exclusive));
+        Ok(())
     }
 
     pub fn lost(&mut self, client: u16, ticket: Ticket, now: Time) -> Result<(), Breach> {
