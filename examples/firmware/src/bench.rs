@@ -34,7 +34,15 @@ pub struct Bench {
 impl Bench {
     pub fn new(loss_percent: u8) -> Self {
         let (resource, boot_counts, air) = Default::default();
-        Self { millis: 0, resource, log_lines: 0, boot_counts, loss_percent, air, rng: Rng::with_seed(1) }
+        Self {
+            millis: 0,
+            resource,
+            log_lines: 0,
+            boot_counts,
+            loss_percent,
+            air,
+            rng: Rng::with_seed(1),
+        }
     }
 
     pub fn board(&mut self, id: NodeId) -> Board<'_> {
