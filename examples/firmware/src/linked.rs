@@ -34,7 +34,10 @@ where
     let mut links: Vec<_, NODES> = ids().map(|id| boot(id, &mut bench)).collect();
     while bench.millis < MAX_MILLIS {
         bench.millis += 1;
-        if let Some((_, boards)) = resets.next_if(|reset| reset.0 <= bench.resource.entries()) {
+        // Until a board has noticed the first reset, the next could take away its last witness.
+        let may_reset = resets.len() == RESETS.len() || bench.log_lines > 0;
+        let is_due = |reset: &(u32, _)| may_reset && reset.0 <= bench.resource.entries();
+        if let Some((_, boards)) = resets.next_if(is_due) {
             for id in boards.iter().copied().map(NodeId) {
                 bench.cut_power(id);
                 drop(links.remove(id.index()));
@@ -45,7 +48,7 @@ where
             main_loop::turn(link, &mut bench.board(id)).unwrap();
         }
         if bench.resource.has_served(ids()) {
-            assert!(bench.log_lines > 0, "no board noticed a reset");
+            assert_eq!(resets.len(), 0, "no board noticed a reset");
             return bench.resource.entries();
         }
     }
