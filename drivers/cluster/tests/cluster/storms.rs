@@ -119,7 +119,7 @@ fn a_fault_that_hits_no_message_is_a_failure() {
 #[test]
 fn a_flood_of_messages_is_a_failure() {
     let mut world = World::new(Setup::new(3), Token::new).unwrap();
-    world.run(40 * Setup::new(3).lease).unwrap();
+    world.run(100 * Setup::new(3).lease).unwrap();
     (0..1100).for_each(|_| world.step(Step::Replay(None)).unwrap());
     assert!(matches!(*world.run(Setup::new(3).lease).unwrap_err().breach, Breach::Flood { .. }));
 }
