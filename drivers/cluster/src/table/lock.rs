@@ -103,6 +103,12 @@ impl<P> Lock<P> {
         self.tries.as_ref()?.queue.first()
     }
 
+    pub fn remove_try(&mut self, ticket: Ticket) -> Option<Request> {
+        let request = self.tries.as_mut()?.queue.remove(ticket);
+        self.tries.take_if(|tries| tries.queue.is_empty());
+        request
+    }
+
     /// The oldest request, which is the next to be granted.
     pub fn next_request(&self) -> Option<(Ticket, &Request)> {
         match (self.waiters.first(), self.first_try()) {
@@ -111,13 +117,13 @@ impl<P> Lock<P> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_hold(&mut self, ticket: Ticket, hold: Hold) {
         self.in_use = Some(hold.mode.added_to(self.in_use));
         self.holds.push(ticket, hold);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_hold(&mut self, ticket: Ticket) -> Option<Hold> {
         let hold = self.holds.remove(ticket)?;
         if self.holds.is_empty() {

@@ -184,15 +184,14 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         self.end_wait();
     }
 
-    #[inline]
+    #[inline(always)]
     fn dequeue(&mut self, ticket: Ticket) -> Option<Request> {
-        let request = self.lock.waiters.remove(ticket).or_else(|| {
-            let request = self.lock.tries.as_mut()?.queue.remove(ticket);
-            self.lock.tries.take_if(|tries| tries.queue.is_empty());
-            request
-        });
-        self.node.totals.requests -= usize::from(request.is_some());
-        request
+        let request = match self.lock.waiters.remove(ticket) {
+            Some(request) => request,
+            None => self.lock.remove_try(ticket)?,
+        };
+        self.node.totals.requests -= 1;
+        Some(request)
     }
 
     /// Returns whether the ticket had a hold.

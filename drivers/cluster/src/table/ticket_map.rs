@@ -52,17 +52,24 @@ impl<T> TicketMap<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, ticket: Ticket, value: T) {
+        match self.first {
+            None => self.first = Some((ticket, value)),
+            Some(_) => self.push_beside_first(ticket, value),
+        }
+    }
+
+    #[inline(never)]
+    fn push_beside_first(&mut self, ticket: Ticket, value: T) {
         let (ticket, value) = match &mut self.first {
-            None => return self.first = Some((ticket, value)),
             Some(first) if ticket < first.0 => core::mem::replace(first, (ticket, value)),
-            Some(_) => (ticket, value),
+            _ => (ticket, value),
         };
         self.rest.get_or_insert_default().insert(ticket, value);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket) -> Option<T> {
         let Some((_, value)) = self.first.take_if(|(first, _)| *first == ticket) else {
             return self.rest.as_mut()?.remove(&ticket);

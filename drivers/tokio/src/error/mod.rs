@@ -130,3 +130,20 @@ pub(crate) fn as_text<S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     serde::Serialize::serialize(&error.as_ref().map(ToString::to_string), serializer)
 }
+
+/// An [`Error`] on the path of every lock, where its size would slow each result that could hold one.
+pub(crate) struct Failure(Box<Error>);
+
+impl From<Error> for Failure {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self(Box::new(error))
+    }
+}
+
+impl From<Failure> for Error {
+    #[cold]
+    fn from(Failure(error): Failure) -> Self {
+        *error
+    }
+}

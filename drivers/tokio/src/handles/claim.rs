@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::error::Error;
+use crate::error::Failure;
 use crate::member::{Answer, Asked, Question, Receipt, State};
 use crate::runtime::Running;
 
@@ -20,7 +20,7 @@ impl Claim {
         node: &Arc<Running>,
         name: &str,
         question: impl Fn() -> Question,
-    ) -> Result<(Self, Answer), Error> {
+    ) -> Result<(Self, Answer), Failure> {
         loop {
             let (mut claim, answer, should_yield) = Self::ask(node, name, question())?;
             let mut answer = match answer {
@@ -40,11 +40,12 @@ impl Claim {
     }
 
     /// Also gives the answer if it came at once, and whether the task should then yield.
+    #[inline]
     pub fn ask(
         node: &Arc<Running>,
         name: &str,
         question: Question,
-    ) -> Result<(Self, Option<Answer>, bool), Error> {
+    ) -> Result<(Self, Option<Answer>, bool), Failure> {
         let Asked { receipt, answer, should_yield, should_flush } =
             node.member().with(|state| state.ask(name, question))?;
         if should_flush {
@@ -53,10 +54,11 @@ impl Claim {
         Ok((Self { node: node.clone(), receipt }, answer, should_yield))
     }
 
-    pub async fn answer(&mut self) -> Result<Option<Answer>, Error> {
+    pub async fn answer(&mut self) -> Result<Option<Answer>, Failure> {
         poll_fn(|cx| self.with(|state, receipt| state.poll_answer(receipt, cx.waker()))).await
     }
 
+    #[inline]
     pub fn with<T>(&mut self, change: impl FnOnce(&mut State, &mut Receipt) -> T) -> T {
         self.node.member().with(|state| change(state, &mut self.receipt))
     }

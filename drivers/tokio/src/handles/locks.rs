@@ -273,19 +273,21 @@ impl Locks {
         let question = || Question::Lock(request(mode).with_label(self.label.clone()));
         match Claim::answered(self.running(), name, question).await? {
             (claim, Answer::Granted(fence)) => Ok(Guard::new(claim, fence, mode)),
-            (_, Answer::Refused(why)) => Err(Error::Refused { name: name.to_owned(), why }),
+            (_, Answer::Refused(why)) => Err(Error::Refused { name: name.to_owned(), why: *why }),
             (_, Answer::Holders(_)) => unreachable!("a request is granted or refused"),
         }
     }
 
     async fn list(&self, name: &str, question: Question) -> Result<Vec<Holder>, Error> {
         match self
-            .patiently(name, Claim::answered(self.running(), name, || question.clone()))
+            .patiently(name, async {
+                Ok(Claim::answered(self.running(), name, || question.clone()).await?)
+            })
             .await?
         {
-            (_, Answer::Holders(holders)) => Ok(holders),
-            (_, Answer::Refused(Refusal::NotPermitted)) => Err(Error::NotPermitted),
-            (_, Answer::Refused(why)) => Err(Error::Refused { name: name.to_owned(), why }),
+            (_, Answer::Holders(holders)) => Ok(*holders),
+            (_, Answer::Refused(why)) if *why == Refusal::NotPermitted => Err(Error::NotPermitted),
+            (_, Answer::Refused(why)) => Err(Error::Refused { name: name.to_owned(), why: *why }),
             (_, Answer::Granted(_)) => unreachable!("only a request is granted"),
         }
     }

@@ -71,10 +71,10 @@ impl Watch {
             (self.stage, asked) = (Stage::Answered, Stage::Asked);
             match answer {
                 Some(Answer::Holders(holders)) if self.is_news(&holders) => {
-                    return Ok(self.last.insert(holders).clone());
+                    return Ok(self.last.insert(*holders).clone());
                 }
                 Some(Answer::Refused(why)) => {
-                    return Err(Error::Refused { name: self.name.clone(), why });
+                    return Err(Error::Refused { name: self.name.clone(), why: *why });
                 }
                 _ => {}
             }

@@ -13,10 +13,12 @@ use super::Counters;
 use crate::connections::Outbox;
 use crate::log;
 
+/// Boxed where it is large, because a grant is moved several times.
 pub(crate) enum Answer {
     Granted(Fence),
-    Refused(Refusal),
-    Holders(Vec<Holder>),
+    Refused(Box<Refusal>),
+    #[expect(clippy::box_collection)]
+    Holders(Box<Vec<Holder>>),
 }
 
 /// A question whose task has yet to collect its answer.
@@ -90,9 +92,9 @@ impl Effects {
                 self.counters.grants += 1;
                 self.answer(ticket, Answer::Granted(fence));
             }
-            Output::Refused { ticket, why, .. } => self.answer(ticket, Answer::Refused(why)),
+            Output::Refused { ticket, why, .. } => self.answer(ticket, Answer::Refused(why.into())),
             Output::Holders { ticket, holders, .. } => {
-                self.answer(ticket, Answer::Holders(holders))
+                self.answer(ticket, Answer::Holders(holders.into()))
             }
             Output::Revoked { name, ticket, .. } => {
                 self.revoked.insert(ticket);
@@ -127,7 +129,7 @@ impl Effects {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, ticket: Ticket, answer: Answer) {
         match self.waiters.get_mut(&ticket) {
             Some(waiter) => {

@@ -8,7 +8,7 @@ use mutex_cluster::{Error as ClusterError, Name, Ticket, Time};
 use super::effects::{Answer, Waiter};
 use super::engine::{Input, LockCall, Question};
 use super::state::State;
-use crate::error::Error;
+use crate::error::{Error, Failure};
 
 /// A loop that keeps getting its answer at once would starve the other tasks of its thread. It is made
 /// to yield after this long, or after this many answers if a simulator's clock stands still.
@@ -41,7 +41,8 @@ pub(crate) struct Asked {
 
 impl State {
     /// Callers step the cluster themselves, so a lock that needs no message needs no other task.
-    pub fn ask(&mut self, name: &str, question: Question) -> Result<Asked, Error> {
+    #[inline]
+    pub fn ask(&mut self, name: &str, question: Question) -> Result<Asked, Failure> {
         let now = self.now();
         let is_request = matches!(question, Question::Lock(_));
         // With nothing else under way, no other message would share its write.
@@ -53,7 +54,7 @@ impl State {
         self.end_dropped(now);
         let (name, replaces, held_since) = match replaced {
             Some((name, ticket, held_since)) => (name, Some(ticket), held_since),
-            None => (Name::new(name)?, None, None),
+            None => (Name::new(name).map_err(Error::from)?, None, None),
         };
         self.effects.unclaimed.clear();
         let call = LockCall::Ask(question, replaces);
@@ -91,6 +92,7 @@ impl State {
         }
     }
 
+    #[inline(always)]
     fn answer_or_wait(&mut self, receipt: &mut Receipt, now: Time) -> Option<Answer> {
         let unclaimed = &mut self.effects.unclaimed;
         let Some(index) = unclaimed.iter().position(|(ticket, _)| *ticket == receipt.ticket) else {
@@ -109,9 +111,9 @@ impl State {
         &mut self,
         receipt: &mut Receipt,
         waker: &Waker,
-    ) -> Poll<Result<Option<Answer>, Error>> {
+    ) -> Poll<Result<Option<Answer>, Failure>> {
         let Some(waiter) = self.effects.waiters.get_mut(&receipt.ticket) else {
-            return Poll::Ready(self.running().map(|_| None));
+            return Poll::Ready(self.running().map(|_| None).map_err(Failure::from));
         };
         let (Some(answer), asked) = (waiter.answer.take(), waiter.asked) else {
             waiter.waker = Some(waker.clone());
@@ -158,6 +160,7 @@ impl State {
 
     /// Ends a wait or a hold at the next flush. True if that flush may say goodbye, and so should not
     /// be left to a task: the process may be about to exit.
+    #[inline]
     pub fn end(&mut self, receipt: &Receipt) -> bool {
         match receipt.held_since {
             Some(_) => self.guards -= 1,
@@ -172,8 +175,15 @@ impl State {
         self.stopped.is_some() && self.engine.is_some()
     }
 
+    #[inline]
     pub(super) fn end_dropped(&mut self, now: Time) {
-        let (Some(engine), false) = (&mut self.engine, self.dropped.is_empty()) else { return };
+        if !self.dropped.is_empty() {
+            self.cancel_dropped(now);
+        }
+    }
+
+    fn cancel_dropped(&mut self, now: Time) {
+        let Some(engine) = &mut self.engine else { return };
         for (name, ticket, held_since) in self.dropped.drain(..) {
             engine.input(now, Input::Cancel(&name, ticket), &mut self.effects);
             self.effects.ended(ticket, held_since, now);
