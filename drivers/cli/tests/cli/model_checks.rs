@@ -60,7 +60,7 @@ fn every_name_at_three_nodes_with_a_cancel_and_a_requeue() {
     neilsen-mizuno:line 2463
     neilsen-mizuno:path-reversal 2537
     banerjee-chrysanthis 22427
-    homing-token 1881
+    homing-token 1823
     ");
 }
 
@@ -78,7 +78,7 @@ fn the_other_algorithms_at_three_nodes_that_each_ask_twice() {
     raymond 2112
     neilsen-mizuno 2312
     banerjee-chrysanthis 126858
-    homing-token 2550
+    homing-token 2486
     ");
 }
 

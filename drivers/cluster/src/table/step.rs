@@ -239,10 +239,11 @@ impl<P: Protocol> LockStep<'_, '_, P> {
         probe: Option<Probe>,
     ) -> Result<(), Error> {
         let event = Event::Receive { from: self.view.ranks.of(from).for_algorithm(), message };
-        match self.handle(event, None) {
-            Ok(sent_to) => Ok(self.after_message(from, probe, sent_to.contains(from))),
-            Err(error) => Err(Error::Algorithm { from, name: self.name.clone(), error }),
-        }
+        let handled = self.handle(event, None);
+        let sent_to =
+            handled.map_err(|error| Error::Algorithm { from, name: self.name.clone(), error })?;
+        self.after_message(from, probe, sent_to.contains(from));
+        Ok(())
     }
 
     /// Returns whether this node has the turn.

@@ -22,10 +22,11 @@ impl Host for Member {
             state.flush_follows = true;
             let now = state.now();
             state.end_dropped(now);
-            match state.engine.as_mut().and_then(|engine| engine.as_node_mut()) {
-                Some(node) => node.receive_calls(now, from, rights, inbox, &mut state.effects),
-                None => Ok(inbox.clear()),
-            }
+            let Some(node) = state.engine.as_mut().and_then(|engine| engine.as_node_mut()) else {
+                inbox.clear();
+                return Ok(());
+            };
+            node.receive_calls(now, from, rights, inbox, &mut state.effects)
         })
     }
 

@@ -130,10 +130,11 @@ impl Receiver for Member {
             let now = state.now();
             // A guard that is gone must not make a peer's try fail.
             state.end_dropped(now);
-            match &mut state.engine {
-                Some(engine) => engine.receive(now, from, inbox, &mut state.effects),
-                None => Ok(inbox.clear()),
-            }
+            let Some(engine) = &mut state.engine else {
+                inbox.clear();
+                return Ok(());
+            };
+            engine.receive(now, from, inbox, &mut state.effects)
         })
     }
 

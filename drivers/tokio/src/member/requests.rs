@@ -69,7 +69,8 @@ impl State {
         let mut receipt = Receipt { name, ticket, is_request, held_since: None };
         let answer = self.answer_or_wait(&mut receipt, now);
         let should_yield = answer.is_some() && self.extend_streak(now);
-        self.flush_follows = is_alone && self.has_work();
+        // Under a simulator, the calling task may be on another host than the sockets.
+        self.flush_follows = is_alone && self.has_work() && self.platform.allows_threads();
         Ok(Asked { receipt, answer, should_yield, should_flush: self.flush_follows })
     }
 
