@@ -54,6 +54,18 @@ async fn a_client_keeps_its_hold_while_its_application_blocks_the_runtime() {
     assert!(node.try_lock("x").await.unwrap().is_none());
 }
 
+#[tokio::test]
+async fn a_clients_release_leaves_although_its_task_never_yields() {
+    let site = Site::new(1);
+    let (node, client) = member_and_client(&site).await;
+    let kept = client.lock("kept").await.unwrap();
+    drop(client.lock("x").await.unwrap());
+    let other = std::thread::spawn(move || (node.blocking_lock("x").is_ok(), node));
+    let (has_entered, _node) = other.join().unwrap();
+    // Or else the other got in only because this client was given up for dead.
+    assert!(has_entered && kept.is_held());
+}
+
 #[test]
 fn a_thread_without_a_runtime_can_be_a_client() {
     let site = Site::new(1);
