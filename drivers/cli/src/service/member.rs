@@ -11,7 +11,7 @@ use super::Failure;
 use super::security::SecurityFlags;
 use super::settings::duration;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Member")]
 pub(super) struct MemberFlags {
     /// This member's position in --roster, from 0
@@ -23,7 +23,7 @@ pub(super) struct MemberFlags {
     /// In place of --id: this member's address, as given to `dmutex roster add`
     #[arg(long, value_name = "HOST:PORT")]
     join: Option<String>,
-    /// With --join: some of the members
+    /// With --join, or for a rebuild: some of the members
     #[arg(long, value_name = "HOST:PORT,…", value_delimiter = ',')]
     cluster: Vec<String>,
     /// This member's own folder, which must outlast restarts. Never copy or restore it
@@ -40,6 +40,15 @@ pub(super) struct MemberFlags {
 }
 
 impl MemberFlags {
+    /// Settings that name the members in `--cluster`, if any are given, so that a rebuild asks them too.
+    pub fn config_for_rebuild(&self) -> Result<Config> {
+        let own = self.id.and_then(|id| self.roster.get(usize::from(id)));
+        match own.filter(|_| !self.cluster.is_empty() && self.join.is_none()) {
+            Some(own) => Self { id: None, join: Some(own.clone()), ..self.clone() }.config(),
+            None => self.config(),
+        }
+    }
+
     pub fn config(&self) -> Result<Config> {
         let (state, security) = (&self.state, self.security.load()?);
         let mut config = match (self.id, &self.roster[..], &self.join, &self.cluster[..]) {

@@ -17,8 +17,8 @@ pub(crate) enum Roster {
     Remove(Change),
     /// After a majority is lost for good, make this stopped member a cluster of one
     ///
-    /// It refuses while it reaches a working cluster. Make sure that the lost members are not merely
-    /// cut off: they would go on granting locks.
+    /// It refuses while it reaches a working cluster, at an address in its folder or in --cluster. Make
+    /// sure that the lost members are not merely cut off: they would go on granting locks.
     Rebuild(Survivor),
 }
 
@@ -46,7 +46,7 @@ impl Roster {
             Self::Remove(Change { address, cluster }) => {
                 cluster.ask(async |client| client.remove_member(address).await).await?
             }
-            Self::Rebuild(survivor) => survivor.member.config()?.rebuild().await?,
+            Self::Rebuild(survivor) => survivor.member.config_for_rebuild()?.rebuild().await?,
         };
         let mut table = plain_table(&["id", "member", "votes"]);
         for seat in roster.seats() {

@@ -8,7 +8,7 @@ use mutex_tokio::Security;
 
 use super::Failure;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Security (there is no default)")]
 pub(super) struct SecurityFlags {
     /// The cluster's authority, as `dmutex certs` makes it

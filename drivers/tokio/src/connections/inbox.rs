@@ -8,6 +8,8 @@ use crate::error::PeerError;
 pub(super) const MAX_MESSAGE: usize = 64 << 10;
 /// Small, because a member has one buffer for each of thousands of clients.
 const FIRST_SIZE: usize = 512;
+/// An empty buffer keeps no more than this of what a burst made it take.
+const KEPT_SIZE: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 #[error("a message is longer than {MAX_MESSAGE} bytes")]
@@ -34,6 +36,9 @@ impl Inbox {
     pub(super) fn space(&mut self) -> &mut [u8] {
         if self.is_empty() {
             (self.start, self.end) = (0, 0);
+            if self.buffer.len() > KEPT_SIZE {
+                self.buffer = vec![0; KEPT_SIZE];
+            }
         }
         if self.buffer.len() < self.end + FIRST_SIZE {
             self.make_room();
@@ -103,7 +108,7 @@ mod tests {
                 messages.push(message);
             }
         }
-        assert!(inbox.buffer.len() <= 2 * MAX_MESSAGE + FIRST_SIZE);
+        assert!(inbox.space().len() <= KEPT_SIZE);
         Ok(messages)
     }
 

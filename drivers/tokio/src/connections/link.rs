@@ -71,7 +71,8 @@ impl Link {
             incarnation: None,
             io: Mutex::new(Some(io)),
             detached,
-            heard: AtomicBool::new(false),
+            // The handshake counts.
+            heard: AtomicBool::new(true),
             silent_periods: AtomicU32::new(0),
             closed: watch::Sender::default(),
         })
@@ -123,13 +124,9 @@ impl Link {
         let count_silence = async {
             while self.silent_periods.load(Relaxed) < DEAD {
                 sleep(period).await;
-                let silent = if self.heard.load(Relaxed) {
-                    0
-                } else {
-                    self.silent_periods.load(Relaxed) + 1
-                };
+                let silent =
+                    if self.take_heard() { 0 } else { self.silent_periods.load(Relaxed) + 1 };
                 self.silent_periods.store(silent, Relaxed);
-                self.heard.store(false, Relaxed);
                 if silent == STALLED {
                     on_stall();
                 }
@@ -147,8 +144,6 @@ impl Link {
 
     /// Reads a client's link on the current runtime, calling `on_input` after each turn, until it closes.
     pub async fn serve(&self, deliver: Deliver<'_>, on_input: impl Fn()) -> PeerError {
-        // The handshake counts as its first word.
-        self.heard.store(true, Relaxed);
         self.read_now(deliver);
         on_input();
         self.read_on_this_runtime(deliver, &on_input).await;

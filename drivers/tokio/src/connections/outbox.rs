@@ -50,8 +50,8 @@ impl Outbox {
 
     pub fn push_reply(&mut self, to: ConnectionId, reply: &mutex_cluster::Reply) {
         let (bytes, ends) = &mut self.replies;
-        // No reply is too long.
-        encode(reply, bytes);
+        let is_encoded = encode(reply, bytes);
+        debug_assert!(is_encoded, "no reply is too long");
         match ends.last_mut() {
             Some((last, end)) if *last == to => *end = bytes.len(),
             _ => ends.push((to, bytes.len())),

@@ -204,8 +204,8 @@ impl Locks {
     /// Ends the lock's present holds, wherever they are, and returns them.
     ///
     /// Each guard reports its loss. Nobody enters until it is dropped, or the deadline that it had has
-    /// passed, which takes less than a lease. No other hold is affected. If a holder is a client that
-    /// does not answer, the call returns when its hold has run out, within two leases.
+    /// passed. That takes less than a lease, or two for a client. No other hold is affected. If a holder
+    /// is a client that does not answer, the call returns only when its hold has run out.
     ///
     /// # Errors
     ///

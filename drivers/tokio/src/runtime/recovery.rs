@@ -35,7 +35,9 @@ pub(super) async fn recover(settings: Settings) -> Result<Recovered, Error> {
         return Ok(Recovered { store, record, stored: None });
     };
     let is_unchanged = record.roster.generation() == 0 && !record.roster.is_changing();
-    if is_unchanged && settings.first_roster().is_some_and(|roster| roster != record.roster) {
+    if is_unchanged
+        && settings.first_roster().is_some_and(|first| !first.is_related_to(&record.roster))
+    {
         let stored = Vec::from_iter(record.roster.seats().iter().map(|seat| seat.address()));
         warn!(?stored, "the roster in the settings is ignored: add or remove members to change it");
     }
@@ -80,7 +82,8 @@ impl Config {
     /// Start it with the same settings, then [add](crate::Node::add_member) the other nodes, each with
     /// an empty folder. Fences carry on upward.
     ///
-    /// Make sure that the lost nodes are not merely cut off, or they go on granting locks.
+    /// Make sure that the lost nodes are not merely cut off, or they go on granting locks. It asks those in
+    /// this node's stored roster and in these settings, so choose the survivor that ran last.
     ///
     /// # Errors
     ///
@@ -102,6 +105,17 @@ impl Config {
         let others =
             Vec::from_iter(record.roster.seats().iter().filter(|seat| seat.id != record.node));
         let answers = join_all(others.iter().map(|seat| ask(seat.address()))).await;
+
+        // The stored roster may be long out of date, and the settings may name later members.
+        let unknown = |address: &&Address| record.roster.find(address.as_str()).is_none();
+        let inquire = async |address| (address, dialer.inquire(address).await);
+        for (address, answer) in
+            join_all(settings.addresses.iter().filter(unknown).map(inquire)).await
+        {
+            if answer.is_ok_and(|greeting| greeting.is_running()) {
+                return Err(refuse(&format!("the node at {address} can grant locks")));
+            }
+        }
 
         let (mut alive, mut epoch) = (Members::NONE.with(record.node), record.epoch);
         for (seat, answer) in others.iter().zip(&answers) {

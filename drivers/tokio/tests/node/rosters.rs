@@ -113,6 +113,26 @@ fn a_cluster_is_rebuilt_from_a_survivor_only_when_its_majority_is_gone() {
 }
 
 #[test]
+fn a_cluster_is_not_rebuilt_beside_a_member_that_only_the_settings_name() {
+    simulate(2, async |net: &Net| {
+        for node in net.start_all().await {
+            net.shut_down(&node).await;
+        }
+        let later = net.custom(2, 0, vec!["n2:7000".into()], Security::insecure_plaintext());
+        let later = net.launch(2, later).await;
+        later.ready(LEASE * 10).await.unwrap();
+        let config = net.custom(
+            1,
+            0,
+            vec!["n1:7000".into(), "n2:7000".into()],
+            Security::insecure_plaintext(),
+        );
+        let refusal = net.on(1, async move { config.rebuild().await }).await.unwrap_err();
+        assert_says(refusal, &["n2:7000 can grant locks"]);
+    });
+}
+
+#[test]
 fn a_cluster_is_not_rebuilt_beside_a_node_that_cannot_be_asked() {
     simulate(2, async |net: &Net| {
         for node in net.start_all().await {
