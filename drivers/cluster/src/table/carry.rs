@@ -60,6 +60,8 @@ impl<P: Protocol> Table<P> {
             }
             if let Some(since) = lock.waiting_since {
                 outbox.announce(&HoldReport::Waiting { name: name.clone(), since });
+            } else if lock.tries.is_some() {
+                outbox.announce(&HoldReport::Trying(name.clone()));
             }
         }
         outbox.announce(&HoldReport::Reported);
@@ -91,6 +93,7 @@ impl<P: Protocol> Table<P> {
                     lock.ahead = lock.ahead.with(from);
                 }
             }
+            HoldReport::Trying(name) => _ = self.listed_by(from, &name)?,
             HoldReport::Reported => {
                 self.view.unreported = self.view.unreported.without(from);
                 self.resume(outbox);

@@ -35,6 +35,8 @@ pub(crate) enum HoldReport {
     Released(Name),
     /// An exclusive hold that the sender reported is now shared.
     Downgraded(Name),
+    /// The sender tries for this lock, so a further view would not drop it.
+    Trying(Name),
 }
 
 /// A question or an answer about one lock, which goes beside the algorithm's messages.
@@ -160,7 +162,7 @@ impl HoldReport {
     pub fn name(&self) -> Option<&Name> {
         match self {
             Self::Holding { name, .. } | Self::Waiting { name, .. } => Some(name),
-            Self::Released(name) | Self::Downgraded(name) => Some(name),
+            Self::Released(name) | Self::Downgraded(name) | Self::Trying(name) => Some(name),
             Self::Reported => None,
         }
     }
@@ -172,6 +174,7 @@ impl HoldReport {
             Self::Reported => "reported",
             Self::Released(_) => "released",
             Self::Downgraded(_) => "downgraded",
+            Self::Trying(_) => "trying",
         }
     }
 }

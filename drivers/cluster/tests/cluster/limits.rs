@@ -1,6 +1,6 @@
 //! Memory stays bounded, and running out of room starts a new epoch.
 
-use mutex_cluster::{Cluster, Config, Epoch, Error, Limits, Name, NodeId, Note, Protocol};
+use mutex_cluster::{Cluster, Config, Epoch, Error, Limits, Name, NodeId, Note, Protocol, Request};
 
 use crate::bench::{Bench, boot, bytes_of};
 use crate::{A, B, C, Primary, Token, lock, name, set};
@@ -62,6 +62,18 @@ fn more_awaited_locks_than_the_idle_limit_do_not_change_views_for_ever() {
     let epoch = bench.epoch();
     bench.beats(20);
     assert_eq!((bench.grants.len(), bench.epoch()), (1000, epoch));
+}
+
+#[test]
+fn more_tries_than_the_idle_limit_need_only_one_change_of_view() {
+    let mut bench = Bench::ready(3, Limits { idle_bytes: 10_000, ..Limits::default() }, Token::new);
+    bench.notes.clear();
+    let attempt = Request::default().without_waiting();
+    (0..1000).for_each(|n| _ = bench.submit(B, &numbered(n), attempt.clone()));
+    bench.beats(20);
+    let is_view = |note: &&_| matches!(note, Note::ViewOpened(_));
+    // Each of the three nodes notes it.
+    assert_eq!((bench.grants.len(), bench.notes.iter().filter(is_view).count()), (1000, 3));
 }
 
 #[test]
